@@ -1,0 +1,1 @@
+"""Conversations: their storage, their runs and the doors that lead to them."""

@@ -1,0 +1,9 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class ChatConfig(AppConfig):
+    name = "django_aiui.chat"
+    label = "aiui_chat"
+    verbose_name = _("AI chat")
+    default_auto_field = "django.db.models.BigAutoField"

@@ -1,0 +1,6 @@
+from django_aiui.chat.models.accounts import ApiToken, Meter
+from django_aiui.chat.models.agents import Agent
+from django_aiui.chat.models.conversations import Element, Message, Session, ToolCall
+from django_aiui.chat.models.runs import Run
+
+__all__ = ["Agent", "ApiToken", "Element", "Message", "Meter", "Run", "Session", "ToolCall"]

@@ -1,0 +1,162 @@
+"""Sessions, and the messages in them."""
+
+import uuid
+from typing import Self
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from django_aiui.chat.owners import Owner
+
+
+class Status(models.TextChoices):
+    RUNNING = "running", _("Running")
+    PAUSED = "paused", _("Paused")
+    COMPLETED = "completed", _("Completed")
+    CANCELLED = "cancelled", _("Stopped")
+    FAILED = "failed", _("Failed")
+    INTERRUPTED = "interrupted", _("Interrupted")
+
+
+class SessionQuerySet(models.QuerySet["Session"]):
+    def owned_by(self, owner: Owner) -> Self:
+        """The one rule of ownership. Every door starts from it."""
+        return self.filter(account=owner.account)
+
+
+class Session(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    account = models.CharField(_("account"), max_length=200)
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="aiui_sessions",
+        verbose_name=_("user"),
+    )
+    # The `session_id` of the protocol, which the client may pick.
+    key = models.CharField(_("session id"), max_length=64)
+    title = models.CharField(_("title"), max_length=200, blank=True)
+    agent_name = models.CharField(_("last agent"), max_length=100, blank=True)
+    message_count = models.PositiveIntegerField(_("messages"), default=0)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+    updated_at = models.DateTimeField(_("updated"), default=timezone.now, db_index=True)
+    # How other processes learn that their watchers are behind: `revision` counts runs and
+    # other changes to the messages, `seq` the newest run's stored frames, and `writer` names
+    # the engine that made the last change.
+    revision = models.PositiveIntegerField(default=0, editable=False)
+    seq = models.PositiveIntegerField(default=0, editable=False)
+    writer = models.CharField(max_length=32, blank=True, editable=False)
+
+    objects = SessionQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("session")
+        verbose_name_plural = _("sessions")
+        constraints = [models.UniqueConstraint(fields=["account", "key"], name="aiui_session_key")]
+        indexes = [models.Index(fields=["account", "-updated_at"], name="aiui_session_sidebar")]
+
+    def __str__(self) -> str:
+        return self.title or self.key
+
+
+class Message(models.Model):
+    """A node in its session's tree. The `active` ones form the branch that is shown."""
+
+    class Role(models.TextChoices):
+        USER = "user", _("User")
+        ASSISTANT = "assistant", _("Assistant")
+
+    class Rating(models.TextChoices):
+        UP = "up", _("Helpful")
+        DOWN = "down", _("Not helpful")
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
+    # Messages go only with their whole session.
+    parent = models.ForeignKey("self", models.DO_NOTHING, null=True, blank=True, related_name="+")
+    depth = models.PositiveIntegerField()
+    active = models.BooleanField(_("on the shown branch"), default=True)
+    role = models.CharField(_("role"), max_length=9, choices=Role)
+    status = models.CharField(_("status"), max_length=11, choices=Status, default=Status.COMPLETED)
+    content = models.TextField(_("content"), blank=True)
+    # Tool and element parts only point to their rows.
+    parts = models.JSONField(default=list, blank=True)
+    attachments = models.JSONField(default=list, blank=True)
+    agent_name = models.CharField(_("agent"), max_length=100, blank=True)
+    error = models.TextField(_("error"), blank=True)
+    seq = models.PositiveIntegerField(default=0, editable=False)
+    client_id = models.CharField(max_length=128, blank=True, editable=False)
+    rating = models.CharField(_("rating"), max_length=4, choices=Rating, blank=True)
+    comment = models.TextField(_("comment"), blank=True)
+    platform = models.CharField(_("platform"), max_length=30, blank=True)
+    sender = models.CharField(_("sender"), max_length=200, blank=True)
+    created_at = models.DateTimeField(_("created"), default=timezone.now, db_index=True)
+
+    class Meta:
+        verbose_name = _("message")
+        verbose_name_plural = _("messages")
+        indexes = [
+            models.Index(fields=["session", "depth"], name="aiui_message_order"),
+            models.Index(fields=["rating"], condition=~models.Q(rating=""), name="aiui_rated"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["session", "depth"], condition=models.Q(active=True), name="aiui_one_branch"
+            ),
+            models.UniqueConstraint(
+                fields=["session", "client_id"],
+                condition=~models.Q(client_id=""),
+                name="aiui_sent_once",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.role}: {self.content[:60]}"
+
+
+class ToolCall(models.Model):
+    message = models.ForeignKey(Message, models.CASCADE, related_name="tool_calls", db_index=False)
+    step_number = models.PositiveIntegerField(_("step"))
+    tool_call_id = models.TextField(_("call id"))
+    name = models.CharField(_("tool"), max_length=200, db_index=True)
+    args = models.JSONField(_("arguments"), default=dict, blank=True)
+    icon = models.TextField(blank=True)
+    description = models.TextField(_("description"), blank=True)
+    status = models.CharField(_("status"), max_length=9)
+    result = models.JSONField(_("result"), null=True, blank=True)
+    formatted_result = models.TextField(_("summary"), blank=True)
+    full_url = models.TextField(blank=True)
+    element_ids = models.JSONField(default=list, blank=True)
+    duration_ms = models.PositiveIntegerField(_("milliseconds"), null=True, blank=True)
+    error_detail = models.TextField(_("error detail"), blank=True)
+
+    class Meta:
+        verbose_name = _("tool call")
+        verbose_name_plural = _("tool calls")
+        constraints = [
+            models.UniqueConstraint(fields=["message", "step_number"], name="aiui_tool_step")
+        ]
+
+    def __str__(self) -> str:
+        return self.description
+
+
+class Element(models.Model):
+    message = models.ForeignKey(Message, models.CASCADE, related_name="elements", db_index=False)
+    part_id = models.PositiveIntegerField()
+    type = models.CharField(_("type"), max_length=5)
+    data = models.JSONField(_("properties"))
+
+    class Meta:
+        verbose_name = _("element")
+        verbose_name_plural = _("elements")
+        constraints = [
+            models.UniqueConstraint(fields=["message", "part_id"], name="aiui_element_part")
+        ]
+
+    def __str__(self) -> str:
+        return self.data.get("name") or self.type

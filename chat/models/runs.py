@@ -1,0 +1,57 @@
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from django_aiui.chat.models.conversations import Message, Session, Status
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def live(self) -> Self:
+        return self.filter(ended_at=None)
+
+
+class Run(models.Model):
+    """The making of one reply, whose id it shares. It stays `running` while it is paused."""
+
+    message = models.OneToOneField(Message, models.CASCADE, primary_key=True, related_name="run")
+    session = models.ForeignKey(Session, models.CASCADE, related_name="runs")
+    agent_name = models.CharField(_("agent"), max_length=100)
+    status = models.CharField(_("status"), max_length=11, choices=Status, default=Status.RUNNING)
+    started_at = models.DateTimeField(_("started"), default=timezone.now, db_index=True)
+    ended_at = models.DateTimeField(_("ended"), null=True, blank=True)
+    first_token_ms = models.PositiveIntegerField(_("first token, ms"), null=True, blank=True)
+    duration_ms = models.PositiveIntegerField(_("duration, ms"), null=True, blank=True)
+    error_detail = models.TextField(_("error detail"), blank=True)
+    model = models.CharField(_("model"), max_length=200, blank=True)
+    input_tokens = models.PositiveBigIntegerField(_("input tokens"), null=True, blank=True)
+    output_tokens = models.PositiveBigIntegerField(_("output tokens"), null=True, blank=True)
+    cost = models.DecimalField(
+        _("cost, USD"), max_digits=14, decimal_places=8, null=True, blank=True
+    )
+
+    # The engine that drives it. Once the lease runs out, any other marks it interrupted.
+    owner = models.CharField(max_length=32, editable=False)
+    lease_until = models.DateTimeField(editable=False)
+    # Commands from other processes wait here for the owner. `question` is the open one's part.
+    stop_requested = models.BooleanField(default=False, editable=False)
+    question = models.PositiveIntegerField(null=True, editable=False)
+    answer = models.JSONField(null=True, editable=False)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("run")
+        verbose_name_plural = _("runs")
+        constraints = [
+            models.UniqueConstraint(
+                fields=["session"], condition=models.Q(ended_at=None), name="aiui_one_live_run"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["owner"], condition=models.Q(ended_at=None), name="aiui_live_runs")
+        ]
+
+    def __str__(self) -> str:
+        return str(self.pk)

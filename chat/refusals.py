@@ -1,0 +1,40 @@
+"""The one way in which every door says no."""
+
+from typing import Any
+
+HTTP_STATUS = {
+    "invalid": 400,
+    "too_long": 400,
+    "unknown_agent": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "busy": 409,
+    "not_paused": 409,
+    "too_large": 413,
+    "storage_limit": 413,
+    "unsupported": 415,
+    "rate_limited": 429,
+    "too_many_runs": 429,
+    "budget_spent": 429,
+    "needs_asgi": 501,
+    "unavailable": 503,
+}
+
+
+class Refusal(Exception):
+    """A request that was not carried out, and left nothing behind."""
+
+    def __init__(self, code: str, error: str, *, retry_after: int | None = None) -> None:
+        super().__init__(error)
+        self.code = code
+        self.error = error
+        self.retry_after = retry_after
+
+    @property
+    def status(self) -> int:
+        return HTTP_STATUS[self.code]
+
+    def as_json(self) -> dict[str, Any]:
+        retry = {} if self.retry_after is None else {"retry_after": self.retry_after}
+        return {"code": self.code, "error": self.error, **retry}

@@ -1,0 +1,112 @@
+"""What a client may send, through any door."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+
+from django_aiui.chat.refusals import Refusal
+from django_aiui.values import clean_text
+
+MAX_MESSAGE_CHARS = 100_000
+MAX_ATTACHMENTS = 50
+
+Clean = BeforeValidator(lambda value: clean_text(value) if isinstance(value, str) else value)
+SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+Content = Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), Clean]
+AgentName = Annotated[str, Field(max_length=100), Clean]
+ClientId = Annotated[str, Field(max_length=128), Clean]
+T = TypeVar("T")
+
+
+class Start(BaseModel):
+    session_id: SessionId | None = None
+    agent_name: AgentName | None = None
+    client_id: ClientId | None = None
+    context: str | None = None
+    """The signed value that `{% aiui_chat context=... %}` put on the page."""
+
+
+class Chat(Start):
+    content: Content = ""
+    attachment_ids: Annotated[list[UUID], Field(max_length=MAX_ATTACHMENTS)] | None = None
+    edit_of: UUID | None = None
+    """A user's message, beside which this one starts a new branch with the same attachments."""
+
+
+class Regenerate(Start):
+    session_id: SessionId
+    message_id: UUID
+    """The reply beside which a new one is made."""
+
+
+class Abort(BaseModel):
+    session_id: SessionId | None = None
+    run_id: UUID | None = None
+
+    @model_validator(mode="after")
+    def _names_a_run(self) -> Self:
+        if not (self.session_id or self.run_id):
+            raise ValueError("give a session_id or a run_id")
+        return self
+
+
+class Answer(BaseModel):
+    session_id: SessionId
+    run_id: UUID
+    response: Content
+    part_id: int | None = None
+    """The question that is meant. With it, a late answer can never reach the next one."""
+
+
+class ChatFrame(Chat):
+    type: Literal["chat"]
+
+
+class RegenerateFrame(Regenerate):
+    type: Literal["regenerate"]
+
+
+class AbortFrame(Abort):
+    type: Literal["chat_abort"]
+
+
+class AnswerFrame(Answer):
+    type: Literal["ask_response"]
+
+
+class SubscribeFrame(BaseModel):
+    type: Literal["subscribe", "unsubscribe"]
+    session_id: SessionId
+
+
+class PingFrame(BaseModel):
+    type: Literal["ping"]
+
+
+ClientFrame = ChatFrame | RegenerateFrame | AbortFrame | AnswerFrame | SubscribeFrame | PingFrame
+CLIENT_FRAME: TypeAdapter[ClientFrame] = TypeAdapter(
+    Annotated[ClientFrame, Field(discriminator="type")]
+)
+
+
+def parse(shape: TypeAdapter[T] | type[T], data: Any) -> T:
+    """`data` as `shape`, or a refusal that names the first wrong field."""
+    adapter = shape if isinstance(shape, TypeAdapter) else TypeAdapter(shape)
+    try:
+        return adapter.validate_python(data)
+    except ValidationError as failure:
+        first = failure.errors(include_url=False)[0]
+    name = next((str(step) for step in reversed(first["loc"]) if isinstance(step, str)), "")
+    if name in ("content", "message") and first["type"] in ("string_too_long", "too_long"):
+        text = _("A message may have at most %(limit)s characters.")
+        raise Refusal("too_long", text % {"limit": f"{MAX_MESSAGE_CHARS:,}"})
+    raise Refusal("invalid", clean_text(f"{name}: {first['msg']}" if name else first["msg"])[:500])

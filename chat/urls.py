@@ -1,0 +1,9 @@
+from django.urls import URLResolver, include, path
+
+app_name = "aiui"
+urlpatterns: list[URLResolver] = [
+    path("", include("django_aiui.chat.api.urls")),
+    path("", include("django_aiui.chat.doors.urls")),
+    path("", include("django_aiui.chat.bots.urls")),
+    path("", include("django_aiui.chat.page.urls")),
+]

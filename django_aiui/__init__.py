@@ -1,0 +1,1 @@
+"""An AI agent chat for Django sites."""

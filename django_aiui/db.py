@@ -1,0 +1,62 @@
+"""Threads for ORM work that is awaited on the event loop.
+
+`database_sync_to_async` would queue this work behind every other socket's on one shared thread, and
+open a connection for each call. These few threads keep theirs.
+"""
+
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+from asgiref.sync import sync_to_async
+from django.db import InterfaceError, OperationalError, connections
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+UNAVAILABLE = (InterfaceError, OperationalError)
+"""What the ORM raises while the database is away."""
+
+
+def _on_live_connection(work: Callable[[], T]) -> T:
+    kept = connections.all(initialized_only=True)
+    reused = [each for each in kept if each.connection is not None]
+    try:
+        return work()
+    except UNAVAILABLE:
+        stale = any(each.connection is None or not each.is_usable() for each in reused)
+        connections.close_all()
+        if not stale:
+            raise
+    return work()
+
+
+class Threads:
+    def __init__(self, name: str, count: int) -> None:
+        self._count = count
+        self._pool = ThreadPoolExecutor(count, thread_name_prefix=f"aiui-{name}")
+        self._run: Callable[..., Awaitable[Any]] = sync_to_async(
+            _on_live_connection, thread_sensitive=False, executor=self._pool
+        )
+
+    async def __call__(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run `work`; again, if the kept connection had gone stale."""
+        return await self._run(partial(work, *args, **kwargs))
+
+    def close_connections(self) -> None:
+        everyone = threading.Barrier(self._count)
+
+        def close() -> None:
+            everyone.wait()
+            connections.close_all()
+
+        wait([self._pool.submit(close) for _ in range(self._count)])
+
+
+query = Threads("query", 4)
+"""For short reads and single writes: `await query(function, *args)`."""
+
+writer = Threads("writer", 1)
+"""For the run engine's batches, which must land in order."""

@@ -1,0 +1,1 @@
+"""Detects, stores, reads and serves the files of a conversation."""

@@ -1,0 +1,27 @@
+"""Everything that an agent backend or a tool imports."""
+
+from django_aiui.providers.base import BaseProvider, ProviderError
+from django_aiui.providers.context import (
+    AgentSpec,
+    AttachedFile,
+    Context,
+    PastMessage,
+    PastToolCall,
+    RunContext,
+    ToolOutput,
+)
+from django_aiui.providers.events import RunEvent, RunEventType
+
+__all__ = [
+    "AgentSpec",
+    "AttachedFile",
+    "BaseProvider",
+    "Context",
+    "PastMessage",
+    "PastToolCall",
+    "ProviderError",
+    "RunContext",
+    "RunEvent",
+    "RunEventType",
+    "ToolOutput",
+]

@@ -1,0 +1,41 @@
+"""The class that every agent backend extends."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from typing import Any
+
+from django_aiui.providers.events import RunEvent
+
+
+class ProviderError(Exception):
+    """Ends the run with a message for the user. Any other exception shows only a plain notice."""
+
+
+class BaseProvider(ABC):
+    """One instance, made from its `OPTIONS`, serves every run of every user at once."""
+
+    @abstractmethod
+    def run(
+        self,
+        message: str,
+        *,
+        session_id: str | None = None,
+        agent_name: str | None = None,
+        **context: Any,
+    ) -> AsyncIterator[RunEvent]:
+        """Yield the reply to `message`; `context` is a `Context`. Stop cancels the generator."""
+
+    async def list_agents(self) -> list[dict[str, Any]]:
+        """Further values of `agent_name`, each with `name` and optionally `description`."""
+        return []
+
+    async def health(self) -> dict[str, Any]:
+        return {"status": "ok"}
+
+    def check(self) -> list[str]:
+        """What is wrong with this provider's options, for `manage.py check`."""
+        return []
+
+    @staticmethod
+    def message_element_event(element: Any) -> RunEvent:
+        return RunEvent.element(element)

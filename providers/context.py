@@ -1,0 +1,136 @@
+"""What the run engine tells a provider, and a provider tells its tools."""
+
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypedDict
+
+from django_aiui.providers.events import RunEvent
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    """An agent, whether it came from settings, the YAML file or the database."""
+
+    name: str
+    provider: str = "default"
+    description: str = ""
+    instructions: str = ""
+    model: str = ""
+    tools: tuple[str, ...] | None = None
+    """Names for the `ToolResolver`. None leaves the choice to the provider."""
+    reflection: bool = False
+    role: str = ""
+    goal: str = ""
+    backstory: str = ""
+    starters: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    """The groups that may use it; everyone, if there are none."""
+
+
+class AttachedFile(Protocol):
+    """A stored file. Nothing is read until one of its methods is awaited."""
+
+    id: str
+    filename: str
+    content_type: str
+    size: int
+    url: str
+    kind: Literal["image", "text", "other"]
+    note: str
+    """Why a model gets less than the whole file, if it does."""
+
+    async def read(self) -> bytes:
+        """The file as it was stored."""
+
+    async def text(self) -> str:
+        """The text in a file of kind `text`, cut to fit."""
+
+    async def picture(self) -> tuple[bytes, str]:
+        """A file of kind `image`, upright, scaled down and without metadata, and its MIME type."""
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    """A tool's result once its media is stored."""
+
+    value: Any
+    """Strict JSON, in which each stored file stands as its short URL."""
+    elements: Sequence[Any] = ()
+    images: Sequence[AttachedFile] = ()
+    full_url: str = ""
+    """Where the whole result is, if `value` had to be shortened."""
+
+
+@dataclass(frozen=True)
+class PastToolCall:
+    id: str
+    name: str
+    args: Mapping[str, Any]
+    status: str
+    """`done`, `failed` or `cancelled`."""
+    result: Any
+    images: Sequence[AttachedFile] = ()
+
+
+@dataclass(frozen=True)
+class PastMessage:
+    role: str
+    """`user` or `assistant`."""
+    content: str
+    status: str = "completed"
+    steps: Sequence[str | PastToolCall] = ()
+    """A reply's text and tool calls, in the order in which they came."""
+    attachments: Sequence[AttachedFile] = ()
+    """A user's uploads, or the images that a reply showed outside its tool calls."""
+
+
+class RunChannel(Protocol):
+    """The way back into a live run. Await these on the run's event loop."""
+
+    async def emit(self, event: RunEvent) -> None:
+        """Add an event to the reply, as if the provider had yielded it."""
+
+    async def ask(self, question: str, options: Sequence[str] = ()) -> str | None:
+        """Pause until the user answers. None if nobody did in time."""
+
+    async def approve(self, tool_call_id: str) -> bool:
+        """Show a started tool call's arguments, and pause until the user allows or denies it."""
+
+    async def digest(self, result: Any, args: Mapping[str, Any] | None = None) -> ToolOutput:
+        """Store the media in a tool's result.
+
+        Give the model the output's `value`, and `RunEvent.tool_completed` the output itself.
+        """
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """One run. A tool gets it by annotating a parameter with this class."""
+
+    user: Any
+    """The Django user whose permissions apply; an `AnonymousUser` for visitors and bots."""
+    session_id: str
+    """Unique to its owner only. To key state of your own, use `thread_id`."""
+    thread_id: str
+    run_id: str
+    agent: AgentSpec
+    channel: RunChannel
+    history: Sequence[PastMessage] = ()
+    """The earlier messages on this branch, oldest first, in whole turns."""
+    attachments: Sequence[AttachedFile] = ()
+    page: Mapping[str, Any] = field(default_factory=dict)
+    """The signed `context=` of the `{% aiui_chat %}` tag."""
+
+
+class Context(TypedDict):
+    """The `**context` of `BaseProvider.run`."""
+
+    user: Any
+    history: Sequence[PastMessage]
+    attachments: Sequence[AttachedFile]
+    run: RunContext
+
+
+current_run: ContextVar[RunContext] = ContextVar("aiui_current_run")
+"""Set for the provider's task, and so for whatever inherits its context."""

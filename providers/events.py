@@ -1,0 +1,134 @@
+"""What a provider tells the run engine."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Self
+
+
+class RunEventType(StrEnum):
+    RUN_STARTED = "run_started"
+    RUN_CONTENT = "run_content"
+    RUN_COMPLETED = "run_completed"
+    RUN_ERROR = "run_error"
+    RUN_CANCELLED = "run_cancelled"
+    RUN_PAUSED = "run_paused"
+    RUN_CONTINUED = "run_continued"
+    LLM_CONTENT = "llm_content"
+    TOOL_CALL_STARTED = "tool_call_started"
+    TOOL_CALL_COMPLETED = "tool_call_completed"
+    REASONING_STARTED = "reasoning_started"
+    REASONING_STEP = "reasoning_step"
+    REASONING_COMPLETED = "reasoning_completed"
+    MEMORY_UPDATE_STARTED = "memory_update_started"
+    UPDATING_MEMORY = "updating_memory"
+    MEMORY_UPDATE_COMPLETED = "memory_update_completed"
+    REFERENCES = "references"
+    MESSAGE_ELEMENT = "message_element"
+    USAGE = "usage"
+
+    TEAM_RUN_STARTED = "team_run_started"
+    TEAM_RUN_CONTENT = "team_run_content"
+    TEAM_RUN_COMPLETED = "team_run_completed"
+    TEAM_RUN_ERROR = "team_run_error"
+    TEAM_RUN_CANCELLED = "team_run_cancelled"
+    TEAM_TOOL_CALL_STARTED = "team_tool_call_started"
+    TEAM_TOOL_CALL_COMPLETED = "team_tool_call_completed"
+    TEAM_REASONING_STARTED = "team_reasoning_started"
+    TEAM_REASONING_STEP = "team_reasoning_step"
+    TEAM_REASONING_COMPLETED = "team_reasoning_completed"
+    TEAM_MEMORY_UPDATE_STARTED = "team_memory_update_started"
+    TEAM_MEMORY_UPDATE_COMPLETED = "team_memory_update_completed"
+
+
+@dataclass(slots=True)
+class RunEvent:
+    """One thing that happened in a run. The constructors show which fields each type uses."""
+
+    type: RunEventType
+    content: str | None = None
+    token: str | None = None
+    name: str | None = None
+    args: dict[str, Any] | None = None
+    result: Any = None
+    tool_call_id: str | None = None
+    step: str | None = None
+    agent_name: str | None = None
+    error: str | None = None
+    query: str | None = None
+    references: list[dict[str, Any]] | None = None
+    extra_data: dict[str, Any] | None = None
+
+    @classmethod
+    def text(cls, token: str) -> Self:
+        return cls(RunEventType.RUN_CONTENT, None, token)
+
+    @classmethod
+    def narration(cls, content: str) -> Self:
+        """A remark between tool calls, which is not part of the answer."""
+        return cls(RunEventType.LLM_CONTENT, content=content)
+
+    @classmethod
+    def reasoning(cls, token: str) -> Self:
+        """A piece of streamed reasoning. An event with `step` instead is a paragraph of it."""
+        return cls(RunEventType.REASONING_STEP, token=token)
+
+    @classmethod
+    def tool_started(
+        cls,
+        name: str,
+        args: dict[str, Any] | None = None,
+        tool_call_id: str | None = None,
+        *,
+        icon: str = "",
+        label: str = "",
+    ) -> Self:
+        """`icon` and `label` replace the ones that the card would derive from the name."""
+        look = {"icon": icon, "label": label}
+        kind = RunEventType.TOOL_CALL_STARTED
+        return cls(kind, name=name, args=args, tool_call_id=tool_call_id, extra_data=look)
+
+    @classmethod
+    def tool_completed(
+        cls,
+        name: str,
+        result: Any = None,
+        tool_call_id: str | None = None,
+        *,
+        error: str | None = None,
+        detail: str = "",
+    ) -> Self:
+        """With `error`, the call failed. The user sees that; only the admin sees `detail`."""
+        return cls(
+            RunEventType.TOOL_CALL_COMPLETED,
+            name=name,
+            result=result,
+            tool_call_id=tool_call_id,
+            error=error,
+            extra_data={"detail": detail},
+        )
+
+    @classmethod
+    def element(cls, element: Any) -> Self:
+        """An element, or anything else in which media is detected."""
+        return cls(RunEventType.MESSAGE_ELEMENT, extra_data={"element": element})
+
+    @classmethod
+    def sources(cls, query: str, references: list[dict[str, Any]]) -> Self:
+        """Citations, each with any of `name`, `url` and `content`."""
+        return cls(RunEventType.REFERENCES, query=query, references=references)
+
+    @classmethod
+    def usage(cls, model: str, input_tokens: int, output_tokens: int) -> Self:
+        """What one model call consumed. It is stored on the run, and sent to no client."""
+        used = {"model": model, "input_tokens": input_tokens, "output_tokens": output_tokens}
+        return cls(RunEventType.USAGE, extra_data=used)
+
+    @classmethod
+    def completed(cls, content: str | None = None) -> Self:
+        """Ends the run. `content` that differs from the streamed tokens replaces them."""
+        return cls(RunEventType.RUN_COMPLETED, content=content)
+
+    @classmethod
+    def failed(cls, error: str, *, detail: str = "") -> Self:
+        """Ends the run. The user sees `error`; only the admin sees `detail`."""
+        return cls(RunEventType.RUN_ERROR, error=error, extra_data={"detail": detail})
