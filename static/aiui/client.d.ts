@@ -1,0 +1,112 @@
+import type {
+  ChatFrame,
+  Element,
+  ErrorFrame,
+  Message,
+  Pong,
+  RegenerateFrame,
+  ServerFrame,
+} from "./frames.js";
+
+export type * from "./frames.js";
+
+/** The server's limit, in code points. */
+export const MAX_MESSAGE_CHARS: number;
+
+export type StorageLike = Pick<Storage, "getItem" | "setItem" | "removeItem">;
+
+export interface Options {
+  /** Where `django_aiui.chat.urls` is included, such as `/assistant/`. The default is `/`. */
+  url?: string | URL;
+  /** The conversation to open. Without it, the first send starts a new one. */
+  sessionId?: string | null;
+  /** Asks for each message's `html`, and for the patches in each run frame's `html`. */
+  html?: boolean;
+  /** The agent for sends that name none. */
+  agent?: string;
+  /** The signed value that tells the tools what the page is about. */
+  context?: string;
+  /** An API token. Without it, the Django session's cookie signs in. */
+  token?: string;
+  /** Keeps the outbox through a reload. */
+  storage?: StorageLike;
+  /** The outbox's key in `storage`. Name the user in it if people may share a browser. */
+  storageKey?: string;
+}
+
+export type ConnectionState = "connecting" | "online" | "offline" | "signed-out";
+
+/** A message or a regeneration that the server has not confirmed. */
+export type Send = (ChatFrame | RegenerateFrame) & {
+  session_id: string;
+  client_id: string;
+  /** Its run is stopped as soon as it starts. */
+  stop?: boolean;
+};
+
+export interface Refusal extends ErrorFrame {
+  /** The send that was not carried out. It has left the outbox. */
+  refused?: Send;
+}
+
+/** The whole of a message that was `truncated`, fetched by the client. */
+export interface MessageLoaded {
+  type: "message_loaded";
+  message: Message;
+}
+
+export type Frame = Exclude<ServerFrame, ErrorFrame | Pong> | Refusal | MessageLoaded;
+
+/** Never changed in place. A value that did not change keeps its identity. */
+export interface ChatState {
+  connection: ConnectionState;
+  sessionId: string | null;
+  title: string;
+  /** Oldest first, as history has them. A running reply is the last. */
+  messages: readonly Message[];
+  /** Whether `loadOlder` has more. */
+  hasMore: boolean;
+  /** A reply is running or paused, or a send is waiting for one. */
+  running: boolean;
+  /** This conversation's unconfirmed sends. */
+  outbox: readonly Send[];
+  /** The running reply's elements. */
+  pendingElements: readonly Element[];
+  /** The last refusal, until the next send or `open`. */
+  error: Refusal | null;
+}
+
+export interface Draft {
+  content?: string;
+  attachmentIds?: string[];
+  /** The user's message beside which this one starts a branch. */
+  editOf?: string;
+  agent?: string;
+}
+
+/** One socket, and the state of the conversation that is open on it. It connects at once. */
+export class ChatClient {
+  constructor(options?: Options);
+  /** Bound, as `subscribe` is, so both can go straight to `useSyncExternalStore`. */
+  getSnapshot: () => ChatState;
+  /** Calls `subscriber` after each change, until the function that it returns is called. */
+  subscribe: (subscriber: (state: ChatState) => void) => () => void;
+  /** Calls `listener` with each accepted frame, in order, once the state includes it. */
+  onFrame(listener: (frame: Frame) => void): () => void;
+  /** Shows that conversation or, with `null`, an empty one. */
+  open(sessionId: string | null): void;
+  /** The open conversation's id, picked now if it has none. An upload needs it. */
+  ensureSession(): string;
+  /** Returns the send's `client_id`. While offline, or while a reply runs, the send waits. */
+  send(draft: Draft): string;
+  /** Makes a new reply beside that one. Returns the send's `client_id`. */
+  regenerate(messageId: string): string;
+  /** Stops the running reply, and those of this conversation's waiting sends. */
+  stop(): void;
+  /** Answers the `question` part `partId` of a paused reply. */
+  answer(runId: string, partId: number, response: string): void;
+  /** Puts the page of history before `messages` in front of them, and returns it. */
+  loadOlder(): Promise<Message[]>;
+  /** Closes the socket for good. Replies go on, and the outbox stays in `storage`. */
+  close(): void;
+}

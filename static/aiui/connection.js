@@ -1,0 +1,112 @@
+/** @import { ClientFrame, ServerFrame } from "./frames.js" */
+
+const QUIET_MS = 20_000;
+const ANSWER_MS = 10_000;
+
+/** A socket that comes back until it is closed or the login ends. */
+export class Connection {
+  /** @type {WebSocket | undefined} */
+  #socket;
+  #timer = 0;
+  #failures = 0;
+  #probing = false;
+  #events = new AbortController();
+  #options;
+
+  /**
+   * @param {{url: URL, token?: string, checkLogin(): Promise<Response>,
+   *   onFrame(frame: ServerFrame): void, onState(state: import("./client.js").ConnectionState): void}} options
+   */
+  constructor(options) {
+    this.#options = options;
+    globalThis.addEventListener?.("online", () => this.#connect(), this.#events);
+    globalThis.addEventListener?.("offline", () => this.#retry(), this.#events);
+    this.#connect();
+  }
+
+  /** @param {ClientFrame} frame */
+  send(frame) {
+    if (this.#socket?.readyState !== WebSocket.OPEN) return;
+    this.#socket.send(JSON.stringify(frame));
+    // Not every frame is answered, and a dead link should be found while the user waits.
+    if (!this.#probing) this.#ping();
+  }
+
+  close() {
+    this.#events.abort();
+    this.#drop();
+  }
+
+  #connect() {
+    this.#drop();
+    const { url, token, onFrame, onState } = this.#options;
+    const socket = (this.#socket = new WebSocket(url, token ? ["aiui", token] : []));
+    let opened = false;
+    this.#expectAnswer();
+    socket.onopen = () => {
+      opened = true;
+      this.#ping();
+      onState("online");
+    };
+    socket.onmessage = ({ data }) => {
+      this.#probing = false;
+      this.#after(QUIET_MS, () => this.#ping());
+      const frame = JSON.parse(data);
+      if (frame.type !== "error") this.#failures = 0;
+      if (frame.type !== "pong") onFrame(frame);
+    };
+    socket.onclose = ({ code }) => {
+      if (code === 4401 || code === 4403) return this.#signOut();
+      this.#retry();
+      if (!opened) this.#checkLogin();
+    };
+  }
+
+  // To a browser, a refused handshake looks like a network failure.
+  async #checkLogin() {
+    const response = await this.#options.checkLogin().catch(() => null);
+    if (response?.status !== 401 && response?.status !== 403) return;
+    const refusal = await response.json().catch(() => null);
+    if (this.#events.signal.aborted || !refusal?.code) return;
+    this.#options.onFrame({ ...refusal, type: "error" });
+    this.#signOut();
+  }
+
+  #signOut() {
+    this.close();
+    this.#options.onState("signed-out");
+  }
+
+  #ping() {
+    this.#expectAnswer();
+    this.send({ type: "ping" });
+  }
+
+  // A slow link gets longer each time, so that a large snapshot can arrive.
+  #expectAnswer() {
+    this.#probing = true;
+    this.#after(ANSWER_MS * Math.min(this.#failures + 1, 4), () => this.#retry());
+  }
+
+  #retry() {
+    this.#drop();
+    const longest = Math.min(500 * 2 ** this.#failures++, 15_000);
+    this.#after((longest * (1 + Math.random())) / 2, () => this.#connect());
+    this.#options.onState("offline");
+  }
+
+  /** @param {number} ms @param {() => void} action */
+  #after(ms, action) {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(action, ms);
+  }
+
+  #drop() {
+    clearTimeout(this.#timer);
+    const socket = this.#socket;
+    if (!socket) return;
+    this.#socket = undefined;
+    socket.onopen = socket.onmessage = socket.onclose = null;
+    socket.close();
+  }
+}
