@@ -1,0 +1,134 @@
+"""One part of a message, drawn by the partial that is named for its type."""
+
+from typing import Any
+
+import orjson
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator
+
+from django_aiui.chat.rendering import markdown
+from django_aiui.chat.rendering.elements import render_element, thumbnails
+from django_aiui.chat.rendering.links import host_of, web_url
+from django_aiui.chat.rendering.partials import fill
+from django_aiui.chat.transcript.parts import (
+    APPROVE,
+    DENY,
+    ElementPart,
+    MemberPart,
+    MemoryPart,
+    NarrationPart,
+    Part,
+    QuestionPart,
+    ReasoningPart,
+    ReferencesPart,
+    StepStatus,
+    TextPart,
+    ToolPart,
+    Transcript,
+)
+
+Prose = TextPart | NarrationPart | ReasoningPart
+MAX_SHOWN_CHARS = 6_000
+"""Of one value on a card. The REST API and the admin have the whole."""
+
+
+def render_part(part: Part, message: Transcript, *, readonly: bool = False) -> SafeString:
+    match part:
+        case TextPart() if message.role == "user":
+            return fill("user_text", part=part) if part.text else SafeString("")
+        case TextPart() | NarrationPart() | ReasoningPart():
+            return render_prose(part, markdown.render(part.text), growing=is_growing(part, message))
+        case ToolPart():
+            return _tool(part, message)
+        case ElementPart():
+            return render_element(part, live=message.live, readonly=readonly)
+        case ReferencesPart():
+            return fill("references", part=part, sources=[_source(r) for r in part.references])
+        case MemoryPart():
+            running = message.live and not part.done
+            return fill("memory", part=part, running=running, data=_shown(part.memory_data))
+        case MemberPart():
+            return fill("member", part=part, status=_status(part, message))
+        case QuestionPart():
+            return _question(part, message, readonly)
+    raise TypeError(f"No partial draws a {type(part).__name__}.")
+
+
+def render_prose(part: Prose, html: str, *, growing: bool) -> SafeString:
+    """A part around its Markdown, which is already HTML."""
+    return fill(part.type, part=part, html=SafeString(html), growing=growing)
+
+
+def is_growing(part: Prose, message: Transcript) -> bool:
+    """Whether more text is to be expected: its author has not gone on to something else."""
+    if not message.live or isinstance(part, NarrationPart):
+        return False
+    if isinstance(part, ReasoningPart):
+        return not part.done
+    own = (other for other in reversed(message.parts) if other.agent_name == part.agent_name)
+    return next(own) is part
+
+
+def _status(part: ToolPart | MemberPart, message: Transcript) -> StepStatus:
+    """A reply whose process died was stored with its steps still running."""
+    return "cancelled" if part.status == "running" and not message.live else part.status
+
+
+def _tool(part: ToolPart, message: Transcript) -> SafeString:
+    return fill(
+        "tool",
+        part=part,
+        status=_status(part, message),
+        label=part.description.removeprefix(part.icon).strip() or part.name,
+        seconds=f"{part.duration_ms / 1000:.1f}" if (part.duration_ms or 0) >= 100 else "",
+        arguments=_shown(part.args),
+        result=_shown(part.result),
+        full_url=web_url(part.full_url),
+        thumbnails=thumbnails(part.elements),
+    )
+
+
+def _question(part: QuestionPart, message: Transcript, readonly: bool) -> SafeString:
+    status = "expired" if part.status == "open" and not message.live else part.status
+    return fill(
+        "question",
+        part=part,
+        status=status,
+        asking=status == "open" and not readonly,
+        # Never cut: the user approves exactly what is shown.
+        arguments=_as_text(part.args) if part.args else "",
+        approve=APPROVE,
+        deny=DENY,
+    )
+
+
+def _source(reference: dict[str, Any]) -> dict[str, str]:
+    """Retrievers agree on no field names, so take the first that each has."""
+    metadata = reference.get("metadata")
+    fields = {**metadata, **reference} if isinstance(metadata, dict) else reference
+
+    def first(*names: str) -> str:
+        return next((str(fields[name]) for name in names if fields.get(name)), "")
+
+    url = web_url(first("url", "link", "uri", "source"))
+    title = first("title", "name", "filename", "source", "url", "link", "uri")
+    quote = first("snippet", "content", "text", "page_content", "description")
+    return {
+        "url": url,
+        "host": host_of(url),
+        "title": Truncator(title).chars(200),
+        "quote": Truncator(quote if quote or title else _as_text(reference)).chars(300),
+    }
+
+
+def _shown(value: Any) -> dict[str, Any] | None:
+    if value is None or value == {} or value == "":
+        return None
+    text = _as_text(value)
+    return {"text": text[:MAX_SHOWN_CHARS], "cut": len(text) > MAX_SHOWN_CHARS}
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
