@@ -1,0 +1,62 @@
+"""Reads the environment variables that can be mistyped, and names the one that is."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from aiui_site.data_dir import sqlite_file
+
+SQLITE_OPTIONS = {
+    "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+    "transaction_mode": "IMMEDIATE",
+    "timeout": 30,
+}
+
+
+def variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def url(name: str, schemes: set[str], example: str) -> SplitResult | None:
+    if not variable(name):
+        return None
+    try:
+        parts = urlsplit(variable(name))
+        parts.port  # noqa: B018 (raises for a port that is no number)
+        if parts.scheme in schemes and (parts.hostname or parts.scheme == "unix"):
+            return parts
+    except ValueError:
+        pass
+    raise _not_a_url(name, example)
+
+
+def database(data_dir: Path) -> dict[str, Any]:
+    if variable("DATABASE_URL"):
+        chosen = _database_at(variable("DATABASE_URL"))
+    else:
+        chosen = {"ENGINE": "django.db.backends.sqlite3", "NAME": sqlite_file(data_dir)}
+    if "sqlite" in chosen["ENGINE"]:
+        chosen["OPTIONS"] = SQLITE_OPTIONS | chosen.get("OPTIONS", {})
+    elif "postgres" in chosen["ENGINE"]:
+        chosen["OPTIONS"] = {"connect_timeout": 5} | chosen.get("OPTIONS", {})
+    return chosen
+
+
+def _database_at(address: str) -> dict[str, Any]:
+    try:
+        # django-environ reports an unknown scheme as a warning, which quotes the password.
+        with warnings.catch_warnings(action="error"):
+            return environ.Env.db_url_config(address)
+    except (ValueError, Warning):
+        raise _not_a_url("DATABASE_URL", "postgres://user:password@host:5432/name") from None
+
+
+def _not_a_url(name: str, example: str) -> ImproperlyConfigured:
+    return ImproperlyConfigured(
+        f"{name} must be a URL like {example}, with any special characters percent-encoded."
+    )

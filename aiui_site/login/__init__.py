@@ -1,0 +1,1 @@
+"""Logging in: by password, throttled, or by a one-time link."""

@@ -1,0 +1,113 @@
+import errno
+import logging
+import os
+import socket
+from typing import Any
+
+from daphne.endpoints import build_endpoint_description_strings
+from daphne.management.commands.runserver import get_default_application
+from daphne.server import Server
+from django.conf import settings
+from django.contrib.auth import get_user_model
+from django.core.management import BaseCommand, CommandError, CommandParser, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.urls import reverse
+
+from aiui_site.body_limit import limit_request_bodies
+from aiui_site.login.links import VALID_MINUTES, first_admin, login_link
+
+
+class Command(BaseCommand):
+    help = "Sets up the database and a first admin account, prints a login link, and serves."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--port", type=int, default=8000, help="Default: 8000. 0 picks one.")
+        parser.add_argument("--host", default="127.0.0.1", help="Default: 127.0.0.1.")
+        parser.add_argument(
+            "--no-login-link",
+            action="store_true",
+            help="Make no admin account and print no link, for output that others can read.",
+        )
+
+    def handle(self, *args: Any, host: str, port: int, no_login_link: bool, **options: Any) -> None:
+        port = _free_port(host, port)
+        self._migrate()
+        self.check(databases=["default"])
+        local_url = f"http://{_reachable(host)}:{port}"
+        greeting = [
+            f"The chat is at {settings.PUBLIC_URL or local_url}{settings.LOGIN_REDIRECT_URL}"
+        ]
+        if not no_login_link:
+            greeting += _ways_in(local_url)
+        connection.close()
+        self._serve(host, port, "\n\n".join([*greeting, "Stop with Ctrl-C."]))
+
+    def _migrate(self) -> None:
+        try:
+            executor = MigrationExecutor(connection)
+        except OperationalError as error:
+            raise CommandError(f"Cannot open the database: {error}") from error
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            self.stdout.write("Setting up the database...")
+            call_command("migrate", verbosity=0, interactive=False)
+
+    def _serve(self, host: str, port: int, greeting: str) -> None:
+        def greet() -> None:
+            self.stdout.write(greeting)
+            self.stdout.flush()
+
+        logging.getLogger("daphne").setLevel(logging.WARNING)
+        limit_request_bodies()
+        [endpoint] = build_endpoint_description_strings(host=host, port=port)
+        server = Server(
+            get_default_application(),
+            # After a restart every open page reconnects at once; the default backlog is 50.
+            endpoints=[f"{endpoint}:backlog=1024"],
+            root_path=settings.FORCE_SCRIPT_NAME or "",
+            request_buffer_size=256 * 1024,
+            ready_callable=greet,
+        )
+        server.run()
+        if server.abort_start:
+            raise CommandError(f"Cannot listen on {host}, port {port}.")
+
+
+def _free_port(host: str, port: int) -> int:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    if not 0 <= port <= 65535:
+        raise CommandError("--port must be between 0 and 65535.")
+    try:
+        with socket.create_server((host, port), family=family) as probe:
+            return probe.getsockname()[1]
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise CommandError(
+                f"Port {port} is in use. Stop the program that has it, or choose another "
+                "with --port (make run PORT=...)."
+            ) from error
+        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else error
+        raise CommandError(f"Cannot listen on {host}, port {port}: {reason}.") from error
+
+
+def _reachable(host: str) -> str:
+    """The name for a browser on this machine."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"[{host}]" if ":" in host else host
+
+
+def _ways_in(local_url: str) -> list[str]:
+    users = get_user_model().objects
+    if not users.filter(is_superuser=True).exists() and not users.filter(username="admin").exists():
+        users.create_superuser("admin")
+    if not (admin := first_admin()):
+        return ["There is no active admin account. Make one with: django-aiui createsuperuser"]
+    ways = [
+        f"Log in as {admin} with this link, which works once, for {VALID_MINUTES} minutes:",
+        f"    {login_link(admin, local_url)}",
+    ]
+    if not admin.has_usable_password():
+        page = f"{settings.PUBLIC_URL or local_url}{reverse('password_change')}"
+        ways.append(f"Then, to log in without a link, set a password at {page}")
+    return ways

@@ -1,0 +1,71 @@
+"""Static files straight from the apps' folders: compressed and cached, with no collectstatic.
+
+The version is a folder in the URL, not part of each name, so it also covers what a module imports.
+"""
+
+import gzip
+import hashlib
+import mimetypes
+from functools import cache
+from pathlib import Path
+
+from django.conf import settings
+from django.contrib.staticfiles import finders
+from django.contrib.staticfiles.storage import StaticFilesStorage
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.cache import get_conditional_response
+from django.views.decorators.http import require_safe
+
+# Some systems map these to a type that browsers refuse to run.
+mimetypes.add_type("text/javascript", ".js")
+mimetypes.add_type("text/css", ".css")
+
+
+@cache
+def _paths() -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for finder in finders.get_finders():
+        for name, storage in finder.list([".*"]):
+            url = Path(getattr(storage, "prefix", None) or "", name).as_posix()
+            found.setdefault(url, Path(storage.path(name)))
+    return found
+
+
+@cache
+def _version() -> str:
+    """From the content, so that every machine with the same files gives the same URLs."""
+    digest = hashlib.sha256()
+    for name, path in sorted(_paths().items()):
+        digest.update(name.encode() + path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+@cache
+def _compressed(name: str) -> bytes:
+    return gzip.compress(_paths()[name].read_bytes(), mtime=0)
+
+
+class VersionedStorage(StaticFilesStorage):
+    def url(self, name: str | None) -> str:
+        return super().url(name if settings.DEBUG else f"{_version()}/{name}")
+
+
+@require_safe
+def serve_static(request: HttpRequest, name: str, version: str | None = None) -> HttpResponse:
+    """Another version's URL works too, uncached, for pages that were opened before an upgrade."""
+    if name not in _paths():
+        raise Http404
+    response = HttpResponse(content_type=mimetypes.guess_type(name)[0] or "text/plain")
+    if settings.DEBUG or "gzip" not in request.headers.get("Accept-Encoding", ""):
+        response.content = _paths()[name].read_bytes()
+    else:
+        response.content = _compressed(name)
+        response["Content-Encoding"] = "gzip"
+    etag = f'"{hashlib.sha256(response.content).hexdigest()[:16]}"'
+    response["ETag"] = etag
+    response["Content-Length"] = len(response.content)
+    response["Vary"] = "Accept-Encoding"
+    response["Cache-Control"] = (
+        "public, max-age=31536000, immutable" if version == _version() else "no-cache"
+    )
+    return get_conditional_response(request, etag=etag, response=response) or response
