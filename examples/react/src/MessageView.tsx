@@ -1,0 +1,68 @@
+import { memo } from "react";
+
+import { chat, type Message, type MessagePart } from "./chat";
+import { ElementView } from "./ElementView";
+
+// A frame replaces only the reply that it changes, so `memo` skips every other message.
+export const MessageView = memo(({ message }: { message: Message }) => (
+  <article className={message.role} data-status={message.status}>
+    {message.parts.map((part) => (
+      <PartView key={part.id} part={part} message={message} />
+    ))}
+    {message.status === "cancelled" && <small>Stopped</small>}
+    {message.error && (
+      <p role="alert">
+        {message.error} <button onClick={() => chat.regenerate(message.message_id)}>Retry</button>
+      </p>
+    )}
+  </article>
+));
+
+function PartView({ part, message }: { part: MessagePart; message: Message }) {
+  switch (part.type) {
+    case "text":
+    case "narration":
+      return <p dir="auto">{part.text}</p>;
+    case "reasoning":
+      return (
+        <details>
+          <summary>Reasoning</summary>
+          {part.text}
+        </details>
+      );
+    case "tool": {
+      const call = message.toolCalls.find((one) => one.step_number === part.step_number)!;
+      return (
+        <details>
+          <summary>
+            {call.description} <small>{call.status}</small>
+          </summary>
+          {call.formatted_result}
+        </details>
+      );
+    }
+    case "element":
+      return <ElementView element={message.elements.find((one) => one.id === part.element_id)!} />;
+    case "question":
+      return (
+        <form
+          onSubmit={(event) => {
+            event.preventDefault();
+            const form = new FormData(event.currentTarget, event.nativeEvent.submitter);
+            chat.answer(message.message_id, part.id, String(form.get("response")));
+          }}
+        >
+          <fieldset disabled={part.status !== "open"}>
+            <legend>{part.question}</legend>
+            {part.options.map((option) => (
+              <button key={option} name="response" value={option}>
+                {option}
+              </button>
+            ))}
+            {!part.options.length && <input name="response" aria-label="Answer" required />}
+            <output>{part.response}</output>
+          </fieldset>
+        </form>
+      );
+  }
+}
