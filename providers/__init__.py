@@ -11,6 +11,7 @@ from django_aiui.providers.context import (
     ToolOutput,
 )
 from django_aiui.providers.events import RunEvent, RunEventType
+from django_aiui.providers.tools import Tool, ToolError, ToolResolver, resolver, tool
 
 __all__ = [
     "AgentSpec",
@@ -23,5 +24,10 @@ __all__ = [
     "RunContext",
     "RunEvent",
     "RunEventType",
+    "Tool",
+    "ToolError",
     "ToolOutput",
+    "ToolResolver",
+    "resolver",
+    "tool",
 ]

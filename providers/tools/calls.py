@@ -1,0 +1,181 @@
+"""Runs one tool call: its card, its checks, its approval, its time limit and its result."""
+
+import asyncio
+import json
+import logging
+import traceback
+import uuid
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from django.core.exceptions import ObjectDoesNotExist, PermissionDenied, ValidationError
+from django.http import Http404
+from django.utils.translation import gettext as _
+
+from django_aiui.conf import config
+from django_aiui.db import query
+from django_aiui.providers.context import (
+    AttachedFile,
+    RunChannel,
+    RunContext,
+    ToolOutput,
+    current_run,
+)
+from django_aiui.providers.events import RunEvent
+from django_aiui.providers.tools.definition import Tool, ToolError
+from django_aiui.providers.tools.threads import invoke
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What the model is told of a call."""
+
+    value: Any
+    """Strict JSON. For a failure, `{"error": error}`."""
+    error: str = ""
+    images: Sequence[AttachedFile] = ()
+
+    @property
+    def text(self) -> str:
+        return result_text(self.value)
+
+
+def result_text(value: Any) -> str:
+    """A result as the content of a tool message, which is never empty."""
+    return value if value and isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+async def call_tool(
+    tool: Tool, args: Mapping[str, Any], run: RunContext, tool_call_id: str | None = None
+) -> ToolResult:
+    """Run a call on the run's event loop, emitting its start and its end.
+
+    A failure is returned, never raised, so that it can go back to the model.
+    """
+    call_id = tool_call_id or str(uuid.uuid4())
+    started = RunEvent.tool_started(
+        tool.name, dict(args), call_id, icon=tool.icon, label=str(tool.label)
+    )
+    await run.channel.emit(started)
+    try:
+        result = await _execute(tool, args, run, call_id)
+        output = await run.channel.digest(result, args)
+    except (Exception, SystemExit) as error:
+        message, detail = _explain(error, tool, run)
+        return await _fail(tool.name, run, call_id, message, detail)
+    await run.channel.emit(RunEvent.tool_completed(tool.name, output, call_id))
+    return ToolResult(output.value, images=output.images)
+
+
+async def refuse_call(
+    name: str, args: Mapping[str, Any], run: RunContext, tool_call_id: str, error: str
+) -> ToolResult:
+    """Show a failed card for a call that cannot be run at all."""
+    await run.channel.emit(RunEvent.tool_started(name, dict(args), tool_call_id))
+    return await _fail(name, run, tool_call_id, error)
+
+
+async def _fail(
+    name: str, run: RunContext, call_id: str, error: str, detail: str = ""
+) -> ToolResult:
+    await run.channel.emit(RunEvent.tool_completed(name, None, call_id, error=error, detail=detail))
+    return ToolResult({"error": error}, error)
+
+
+async def _execute(tool: Tool, args: Mapping[str, Any], run: RunContext, call_id: str) -> Any:
+    if tool.permission and not await query(run.user.has_perm, tool.permission):
+        raise PermissionDenied
+    channel = _CallChannel(run.channel)
+    scoped = replace(run, channel=channel)
+    keywords = tool.bind(args, scoped)
+    if tool.needs_approval and not await run.channel.approve(call_id):
+        raise ToolError(_("The user did not approve this call, so it was not run."))
+    seconds = tool.timeout or config().TOOL_TIMEOUT
+    token = current_run.set(scoped)
+    try:
+        async with asyncio.timeout(seconds) as channel.clock:
+            return await invoke(tool.function, **keywords)
+    except TimeoutError:
+        if not channel.clock.expired():
+            raise
+        message = _("The tool did not answer within %(seconds)g s. It may still take effect.")
+        raise ToolError(message % {"seconds": seconds}) from None
+    finally:
+        channel.close()
+        current_run.reset(token)
+
+
+def _explain(error: BaseException, tool: Tool, run: RunContext) -> tuple[str, str]:
+    """The message for the model and the user, and the detail for the admin.
+
+    An exception's text may hold secrets, and a model repeats what it reads.
+    """
+    detail = "".join(traceback.format_exception(error))
+    match error:
+        case ToolError():
+            return str(error) or _("The tool failed."), detail if error.__cause__ else ""
+        case ValidationError():
+            return " ".join(error.messages), ""
+        case PermissionDenied():
+            return _("The user does not have permission to do this."), detail
+        case ObjectDoesNotExist() | Http404():
+            return _("Nothing matching was found."), detail
+    stack = "".join(traceback.format_tb(error.__traceback__))
+    kind = type(error).__name__
+    logger.error("Tool %s raised %s in run %s\n%s", tool.name, kind, run.run_id, stack)
+    return _("The tool failed unexpectedly."), detail
+
+
+class _CallChannel:
+    """The run's channel as one call sees it. The call's clock stops while the user is asked."""
+
+    clock: asyncio.Timeout
+
+    def __init__(self, channel: RunChannel) -> None:
+        self._channel = channel
+        self._open = True
+        self._questions: set[asyncio.Future[Any]] = set()
+        self._seconds_left = 0.0
+
+    def close(self) -> None:
+        """Release a thread that outlives its call from its questions, and silence it."""
+        self._open = False
+        for question in self._questions:
+            question.cancel()
+
+    async def emit(self, event: RunEvent) -> None:
+        if self._open:
+            await self._channel.emit(event)
+
+    async def ask(self, question: str, options: Sequence[str] = ()) -> str | None:
+        if not self._running:
+            return None
+        return await self._off_the_clock(self._channel.ask(question, options))
+
+    async def approve(self, tool_call_id: str) -> bool:
+        return self._running and await self._off_the_clock(self._channel.approve(tool_call_id))
+
+    async def digest(self, result: Any, args: Mapping[str, Any] | None = None) -> ToolOutput:
+        return await self._channel.digest(result, args)
+
+    @property
+    def _running(self) -> bool:
+        return self._open and not self.clock.expired()
+
+    async def _off_the_clock(self, answer: Awaitable[T]) -> T:
+        now = asyncio.get_running_loop().time
+        if (deadline := self.clock.when()) is not None:
+            self._seconds_left = deadline - now()
+            self.clock.reschedule(None)
+        question = asyncio.ensure_future(answer)
+        self._questions.add(question)
+        try:
+            return await question
+        finally:
+            self._questions.discard(question)
+            if self._running and not self._questions:
+                self.clock.reschedule(now() + self._seconds_left)

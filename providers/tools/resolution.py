@@ -1,0 +1,162 @@
+"""Turns tool names into tools, for every way of making an agent."""
+
+import difflib
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+from django.utils.translation import gettext as _
+
+from django_aiui.conf import config
+from django_aiui.db import query
+from django_aiui.providers.base import ProviderError
+from django_aiui.providers.tools.builtin import builtin_tools
+from django_aiui.providers.tools.community import community_tool
+from django_aiui.providers.tools.definition import Tool, as_tool
+from django_aiui.providers.tools.discovery import project_tools
+
+
+class ToolNameError(ProviderError, ValueError):
+    """A name that gives no tool, or more than one."""
+
+
+class ToolResolver:
+    """Looks in `tools.py` files, the built-ins, PraisonAI's tools, the registry and MCP servers.
+
+    The first to have a name wins. A name is only ever looked up, never imported as a path.
+    """
+
+    def __init__(self) -> None:
+        self._registered: dict[str, Tool] = {}
+        self._found: dict[str, list[Tool]] | None = None
+        self._ready: dict[str, Tool] = {}
+        self._lock = threading.RLock()
+
+    def register(self, function: Callable[..., Any]) -> Tool:
+        """Add a tool or a typed function to the registry. It works as a decorator too."""
+        tool = as_tool(function)
+        self._registered[tool.name] = tool
+        self._ready.pop(tool.name, None)
+        return tool
+
+    def unregister(self, name: str) -> None:
+        del self._registered[name]
+        self._ready.pop(name, None)
+
+    def forget(self) -> None:
+        """Look at the sources afresh on the next use."""
+        self._found, self._ready = None, {}
+
+    def names(self) -> list[str]:
+        """Every name that an agent may use. Not for the event loop."""
+        return sorted({*self._local_names(), *_mcp_names()})
+
+    def validate(self, names: Iterable[str]) -> None:
+        """Raise `ToolNameError` unless each name gives one tool. Not for the event loop."""
+        if missing := self._load(names):
+            self._require(missing, _mcp_names())
+
+    def check(self) -> list[str]:
+        """What is wrong with the project's tools and `ALLOWED_TOOLS`, for `manage.py check`."""
+        faults = []
+        for name in dict.fromkeys([*self._sources(), *config().ALLOWED_TOOLS]):
+            try:
+                self.validate([name])
+            except ToolNameError as error:
+                faults.append(str(error))
+        return faults
+
+    async def resolve(self, wanted: Iterable[str | Callable[..., Any]]) -> list[Tool]:
+        """The tools for names; tools and typed functions may stand among them."""
+        wanted = list(dict.fromkeys(wanted))
+        names = [each for each in wanted if isinstance(each, str)]
+        missing = [name for name in names if name not in self._ready]
+        if missing:
+            missing = await query(self._load, missing)
+        tools: Mapping[str, Tool] = self._ready
+        if missing:
+            remote = await _mcp_tools()
+            self._require(missing, remote)
+            tools = {**remote, **tools}
+        return [tools[each] if isinstance(each, str) else as_tool(each) for each in wanted]
+
+    def _sources(self) -> dict[str, list[Tool]]:
+        with self._lock:
+            if self._found is None:
+                self._found = {tool.name: [tool] for tool in builtin_tools()} | project_tools()
+            return self._found
+
+    def _local_names(self) -> list[str]:
+        return [*self._sources(), *config().ALLOWED_TOOLS, *self._registered]
+
+    def _load(self, names: Iterable[str]) -> list[str]:
+        """Do the slow imports for these names, and return those that are not in this process."""
+        missing = []
+        for name in names:
+            if tool := self._ready.get(name) or self._find(name):
+                self._ready[name] = tool
+            else:
+                missing.append(name)
+        return missing
+
+    def _find(self, name: str) -> Tool | None:
+        found = self._sources().get(name, [])
+        if len(found) > 1:
+            places = ", ".join(each.function.__module__ for each in found)
+            message = _("More than one tool is named '%(name)s' (in %(places)s). Rename one.")
+            raise ToolNameError(message % {"name": name, "places": places})
+        try:
+            tool = found[0] if found else None
+            if not tool and name in config().ALLOWED_TOOLS:
+                tool = community_tool(name)
+            if tool := tool or self._registered.get(name):
+                tool.parameters  # noqa: B018 (reads the hints, which may be faulty)
+        except (ImportError, NameError, TypeError, RuntimeError) as error:
+            message = _("The tool '%(name)s' cannot be loaded: %(cause)s")
+            cause = str(error).partition("\n")[0]
+            raise ToolNameError(message % {"name": name, "cause": cause}) from error
+        return tool
+
+    def _require(self, names: list[str], remote: Iterable[str]) -> None:
+        remote = list(remote)
+        known = [*self._local_names(), *remote]
+        if faults := [_unknown(name, known) for name in names if name not in remote]:
+            raise ToolNameError(" ".join(faults))
+
+
+def _unknown(name: str, known: list[str]) -> str:
+    if name in config().ALLOWED_TOOLS:
+        advice = _("It is in ALLOWED_TOOLS, but no installed package has it.")
+    elif name == "generate_image":
+        advice = _("It needs an image model: set AIUI_IMAGE_MODEL.")
+    elif close := difflib.get_close_matches(name, known, n=1):
+        advice = _("Did you mean '%(name)s'?") % {"name": close[0]}
+    else:
+        advice = _("Define it with @tool in a tools.py, or add a PraisonAI tool to ALLOWED_TOOLS.")
+    return _("There is no tool named '%(name)s'. %(advice)s") % {"name": name, "advice": advice}
+
+
+def _mcp_names() -> Iterable[str]:
+    if not config().MCP_SERVERS:
+        return ()
+    from django_aiui.providers.tools.mcp import mcp_tool_names
+
+    return mcp_tool_names()
+
+
+async def _mcp_tools() -> Mapping[str, Tool]:
+    if not config().MCP_SERVERS:
+        return {}
+    from django_aiui.providers.tools.mcp import mcp_tools
+
+    return await mcp_tools()
+
+
+resolver = ToolResolver()
+
+
+@receiver(setting_changed)
+def _forget(**kwargs: Any) -> None:
+    resolver.forget()
