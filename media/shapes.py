@@ -1,6 +1,6 @@
 """Elements and uploads, as frames and history hold them."""
 
-from typing import Literal, NotRequired, Required
+from typing import Literal, NotRequired, Required, cast
 
 from typing_extensions import TypedDict
 
@@ -27,6 +27,8 @@ class Element(TypedDict, total=False):
     """Set when `url` serves a stored file."""
     preview_url: str
     """A small WebP of a large image."""
+    source_url: str
+    """The link from which a stored image was copied."""
     pending: bool
     """`url` is being copied into storage and may answer only once, so leave it alone."""
     partial: bool
@@ -52,3 +54,21 @@ class FileInfo(TypedDict):
     preview_url: NotRequired[str]
     width: NotRequired[int]
     height: NotRequired[int]
+
+
+def settled(element: Element) -> Element:
+    """`element` once nothing more will come for it: a link stays a link, and a draft is final."""
+    final = element.copy()
+    final.pop("pending", None)
+    final.pop("partial", None)
+    return final
+
+
+def element_type(content_type: str) -> ElementType:
+    """The element that shows a file of this MIME type."""
+    match content_type.split("/"):
+        case ["image" | "video" | "audio" as kind, _]:
+            return cast(ElementType, kind)
+        case ["application", "pdf"]:
+            return "pdf"
+    return "file"

@@ -1,0 +1,123 @@
+"""Reads the text of a PDF, Word or spreadsheet file, as a program of its own.
+
+The parsers are native code at work on a stranger's bytes: a few kilobytes of spreadsheet can ask
+for gigabytes, and PDFium is not thread-safe. Apart from the server, a crash costs one upload.
+It takes the file on standard input and prints a `Reading` as JSON, and it needs no Django.
+"""
+
+import csv
+import io
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, time
+from typing import Any
+
+_W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_MARKS = {f"{_W}tab": "\t", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
+_NOT_SHOWN = ("}pPr", "}del", "}moveFrom", "}Fallback")
+_WORD_EXTRAS = ("header", "footer", "footnotes", "endnotes", "comments")
+
+
+@dataclass
+class Reading:
+    text: str = ""
+    locked: bool = False
+    blank_pages: list[int] = field(default_factory=list)
+
+
+def _pdf(data: bytes, reading: Reading) -> Iterator[str]:
+    import pypdfium2
+
+    try:
+        document = pypdfium2.PdfDocument(data)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code != pypdfium2.raw.FPDF_ERR_PASSWORD:
+            raise
+        reading.locked = True
+        return
+    for number, page in enumerate(document, 1):
+        if text := page.get_textpage().get_text_bounded().strip():
+            # PDFium marks a hyphen at the end of a line with a control character.
+            yield f"[Page {number}]\n" + text.replace("\r\n", "\n").replace("\x02", "-") + "\n\n"
+        else:
+            reading.blank_pages.append(number)
+        page.close()
+
+
+def _word(data: bytes, reading: Reading) -> Iterator[str]:
+    import docx
+    from docx.oxml import parse_xml
+
+    document = docx.Document(io.BytesIO(data))
+    yield from map(_word_text, document.element.body)
+    for link in document.part.rels.values():
+        kind = link.reltype.rpartition("/")[2]
+        if kind in _WORD_EXTRAS and (text := _word_text(parse_xml(link.target_part.blob)).strip()):
+            yield f"\n[{kind.capitalize()}]\n{text}\n"
+
+
+def _word_text(node: Any) -> str:
+    """python-docx's own `text` leaves out tracked insertions, form fields and text boxes."""
+    tag = str(node.tag)
+    if tag.endswith("}t"):
+        return node.text or ""
+    if tag in _MARKS or tag.endswith(_NOT_SHOWN):
+        return _MARKS.get(tag, "")
+    inner = "".join(map(_word_text, node))
+    if tag == f"{_W}p":
+        listed = node.find(f"{_W}pPr/{_W}numPr") is not None
+        return f"- {inner}\n" if listed else f"{inner}\n"
+    if tag == f"{_W}tc":
+        span = node.find(f"{_W}tcPr/{_W}gridSpan")
+        columns = 1 if span is None else min(int(span.get(f"{_W}val")), 64)
+        return " " + " ".join(inner.split()).replace("|", "\\|") + " |" * columns
+    return f"|{inner}\n" if tag == f"{_W}tr" else inner
+
+
+def _sheets(data: bytes, reading: Reading) -> Iterator[str]:
+    from python_calamine import CalamineWorkbook
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    for name in book.sheet_names:
+        sheet = book.get_sheet_by_name(name)
+        if not sheet.height:
+            continue
+        yield f"[Sheet: {name}]\n"
+        for row in sheet.iter_rows():
+            if any(cell != "" for cell in row):
+                line = io.StringIO()
+                csv.writer(line, lineterminator="\n").writerow(map(_cell, row))
+                yield line.getvalue()
+        yield "\n"
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        # A spreadsheet shows 15 digits: 3 for 3.0, and 0.3 for 0.1 + 0.2.
+        return int(value) if value.is_integer() and abs(value) < 2**53 else f"{value:.15g}"
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date()
+    return value
+
+
+def main(kind: str, characters: str, memory: str) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_DATA, (int(memory), int(memory)))
+    reader = {"pdf": _pdf, "word": _word, "sheets": _sheets}[kind]
+    reading, pieces, room = Reading(), [], int(characters)
+    for piece in reader(sys.stdin.buffer.read(), reading):
+        pieces.append(piece[:room])
+        room -= len(piece)
+        if room <= 0:
+            break
+    reading.text = "".join(pieces)
+    json.dump(asdict(reading), sys.stdout)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,84 @@
+"""Turns base64, data URLs and Python objects into a file's bytes."""
+
+import binascii
+import io
+import re
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from django.core.files import File
+from django.utils.translation import gettext as _
+
+from django_aiui.media import images, limits
+from django_aiui.media.limits import MediaError, check_size
+
+DATA_URL = re.compile(r"\s*data:([\w.+-]+/[\w.+-]+)?((?:;[^,;]{1,100}){0,5}),", re.IGNORECASE)
+
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_STEP = 256 * 1024
+
+
+def bytes_of(source: Any) -> bytes:
+    """A string is base64 or a data URL, and never a path."""
+    match source:
+        case str():
+            return _from_text(source)
+        case bytes() | bytearray() | memoryview():
+            return bytes(source)
+        case io.BytesIO():
+            return source.getvalue()
+        case File() | io.IOBase():
+            return _from_file(source)
+    if hasattr(source, "savefig"):
+        drawn = io.BytesIO()
+        source.savefig(drawn, format="png", bbox_inches="tight")
+        return drawn.getvalue()
+    if hasattr(source, "getbands"):
+        return images.as_png(source)
+    if callable(source):
+        return bytes_of(source())
+    raise MediaError(_("The file's data is missing."))
+
+
+def _from_text(text: str) -> bytes:
+    header = DATA_URL.match(text)
+    if not header:
+        return _from_base64(text, 0)
+    if header[2].lower().endswith(";base64"):
+        return _from_base64(text, header.end())
+    return unquote_to_bytes(text[header.end() :].encode(errors="replace"))
+
+
+def _from_base64(text: str, start: int) -> bytes:
+    """Wrapped, unpadded and URL-safe forms too. It works in steps, as each one holds the GIL."""
+    check_size((len(text) - start) * 2 // 3, limits.GENERATED_BYTES)
+    pieces, rest = [], b""
+    try:
+        for at in range(start, len(text), _STEP):
+            step = text[at : at + _STEP].encode("ascii")
+            if rest or len(step) % 4 or any(odd in step for odd in b"-_ \t\r\n"):
+                step = rest + step.translate(_URL_SAFE, b" \t\r\n=")
+                whole = len(step) - len(step) % 4
+                step, rest = step[:whole], step[whole:]
+            pieces.append(binascii.a2b_base64(step, strict_mode=True))
+        pieces.append(binascii.a2b_base64(rest + b"=" * (-len(rest) % 4), strict_mode=True))
+    except ValueError as error:
+        raise MediaError(_("The file's base64 data is cut short or damaged.")) from error
+    return b"".join(pieces)
+
+
+def _from_file(file: Any) -> bytes:
+    was_closed = file.closed
+    try:
+        if isinstance(file, File):
+            check_size(file.size, limits.GENERATED_BYTES)
+            file.open("rb")
+        elif file.seekable():
+            file.seek(0)
+        data = file.read(limits.GENERATED_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise MediaError(_("The file could not be read.")) from error
+    finally:
+        if was_closed:
+            file.close()
+    return data.encode(errors="replace") if isinstance(data, str) else data

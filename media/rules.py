@@ -1,0 +1,209 @@
+"""The forms in which tools and SDKs deliver media.
+
+A rule gets a value and the nearest dict key above it, and returns a `Found` or None. It only
+looks: it reads no file and decodes nothing. SDK objects reach it again as dicts.
+"""
+
+import io
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, get_args
+
+from django.core.files import File
+
+from django_aiui.media.payloads import DATA_URL
+from django_aiui.media.shapes import ElementType, element_type
+from django_aiui.media.sniffing import signature_type
+
+
+@dataclass(frozen=True)
+class Found:
+    """One piece of media. Give it `data` or `url`; code needs neither."""
+
+    data: Any = None
+    """Bytes, base64, a data URL, a file, an image, a figure, or a function that returns one."""
+    url: Any = None
+    at: str = ""
+    """The key of the dict that holds `data`. If empty, the stored URL replaces the whole value."""
+    type: str = ""
+    """The element that is expected. For `data`, the bytes have the last word."""
+    properties: Mapping[str, Any] = field(default_factory=dict)
+    series: str | None = None
+    """Shared by an image and its drafts; empty if the stream gives them no id."""
+    partial: bool = False
+
+
+Rule = Callable[[Any, str], Found | None]
+
+BASE64_STARTS = ("iVBORw0KGgo", "/9j/", "_9j_", "R0lGOD", "UklGR", "JVBERi0")
+"""PNG, JPEG in both alphabets, GIF, WebP or WAV, and PDF."""
+
+_ELEMENT_TYPES = get_args(ElementType)
+_MIME_KEYS = ("mime_type", "mimeType", "media_type", "mediaType", "content_type", "contentType")
+_BASE64_KEYS = ("b64_json", "partial_image_b64", "image_base64", "b64", "bytesBase64Encoded")
+_DATA_KEYS = ("data", "base64", "blob", "file_data", "image_bytes", "bytes", "content")
+_GENERATED_KEYS = {"url", "b64_json", "revised_prompt", "provider_specific_fields", "index", "seed"}
+_BASE64 = re.compile(r"\s*[A-Za-z0-9+/_-]{32}[A-Za-z0-9+/_=\r\n-]*\s*")
+_WEB = re.compile(r"https?://", re.IGNORECASE)
+_IMAGE_LINK = re.compile(
+    r"https?://[^\s/?#]+/[^\s?#]*\.(png|jpe?g|gif|webp|svg|avif|bmp)([?#]\S*)?", re.IGNORECASE
+)
+
+
+def _first(value: dict[str, Any], keys: tuple[str, ...]) -> str:
+    """The first of `keys` that holds a string."""
+    return next((value[key] for key in keys if isinstance(value.get(key), str)), "")
+
+
+def _word(value: dict[str, Any], key: str) -> str:
+    return _first(value, (key,))
+
+
+def _is_data(value: Any) -> bool:
+    if isinstance(value, str):
+        head = value[:400]
+        return bool(DATA_URL.match(head)) or (bool(_BASE64.fullmatch(head)) and _is_mixed(head))
+    return python_object(value, "") is not None
+
+
+def _is_mixed(text: str) -> bool:
+    """Base64 has letters of both cases, unlike a hash or a gene."""
+    return text != text.lower() and text != text.upper()
+
+
+def _at(value: dict[str, Any], key: str, kind: str) -> Found:
+    """`value[key]` is a link or the data itself."""
+    held = value[key]
+    if _is_data(held) and not (isinstance(held, str) and _is_path(held)):
+        return Found(
+            held, at=key, type=kind, properties=value, partial=value.get("partial") is True
+        )
+    return Found(url=held, type=kind, properties=value)
+
+
+def _is_path(text: str) -> bool:
+    return text.startswith("/") and not text.startswith(BASE64_STARTS)
+
+
+def generated_image(value: dict[str, Any], key: str) -> Found | None:
+    """OpenAI's Images and Responses APIs, streamed or not, and those who copy them."""
+    kind = _word(value, "type")
+    is_call = kind == "image_generation_call"
+    for at in ("result",) if is_call else _BASE64_KEYS:
+        if isinstance(value.get(at), str) and value[at]:
+            streamed = is_call or kind.endswith((".partial_image", ".completed"))
+            return Found(
+                value[at],
+                at=at,
+                type="" if at == "b64" else "image",
+                properties=value,
+                series=_first(value, ("item_id", "id")) if streamed else None,
+                partial=kind.endswith(".partial_image"),
+            )
+    if key == "data" and _word(value, "url") and value.keys() <= _GENERATED_KEYS:
+        return _at(value, "url", "image")
+    return None
+
+
+def element(value: dict[str, Any], key: str) -> Found | None:
+    """Our own elements, and LangChain's and Anthropic's blocks that hold a link."""
+    kind = _word(value, "type")
+    if kind == "code" and isinstance(value.get("content"), str):
+        return Found(type=kind, properties=value)
+    if kind in _ELEMENT_TYPES and value.get("url") is not None:
+        return _at(value, "url", kind)
+    source = value.get("source")
+    if kind in ("image", "document") and isinstance(source, dict) and _word(source, "url"):
+        return Found(url=source["url"], type="image" if kind == "image" else "pdf")
+    return None
+
+
+def inline_data(value: dict[str, Any], key: str) -> Found | None:
+    """Data beside its type: MCP, Gemini, Anthropic, LangChain, pydantic-ai, OpenAI's audio."""
+    kind, mime = _word(value, "type"), _first(value, _MIME_KEYS)
+    if "transcript" in value or key == "input_audio":
+        kind = "audio"
+    if kind == "code" or not ("/" in mime or kind in _ELEMENT_TYPES):
+        return None
+    for at in _DATA_KEYS:
+        held = value.get(at)
+        surely = at in ("base64", "blob") or (at == "data" and kind in ("image", "audio", "base64"))
+        if _is_data(held) or (surely and mime and held and isinstance(held, str)):
+            expected = element_type(mime) if mime else kind
+            return Found(held, at=at, type=expected.replace("file", ""), properties=value)
+    return None
+
+
+def linked_media(value: dict[str, Any], key: str) -> Found | None:
+    """OpenAI's `image_url` parts, MCP's resource links, Gemini's file data, pydantic-ai's URLs."""
+    if key == "image_url" and _word(value, "url"):
+        return _at(value, "url", "image")
+    if _word(value, "type") in ("image_url", "input_image") and _word(value, "image_url"):
+        return _at(value, "image_url", "image")
+    url = _first(value, ("uri", "fileUri", "file_uri", "url")) or str(value.get("uri", ""))
+    if not _WEB.match(url):
+        return None
+    if _word(value, "type") == "resource_link" or key in ("fileData", "file_data"):
+        return Found(url=url, type=element_type(_first(value, _MIME_KEYS)), properties=value)
+    if _word(value, "kind") in ("image-url", "audio-url", "video-url"):
+        return Found(url=url, type=value["kind"].removesuffix("-url"))
+    return None
+
+
+def text_resource(value: dict[str, Any], key: str) -> Found | None:
+    """A text file that an MCP result embeds."""
+    if key != "resource" or "uri" not in value or not _word(value, "text"):
+        return None
+    path = PurePosixPath(str(value["uri"]))
+    shown = {"content": value["text"], "name": path.name, "language": path.suffix[1:]}
+    return Found(type="code", properties=shown)
+
+
+def encoded_string(value: str, key: str) -> Found | None:
+    """A data URL, or bare base64 that starts like a known file or is too long to be a token."""
+    if header := DATA_URL.match(value):
+        if not (header[1] or header[2]):
+            return None
+        mime = header[1] or ""
+        if header[2].lower().endswith(";base64") or mime.startswith("image/"):
+            kind = element_type(mime).replace("file", "")
+            return Found(value, type=kind, properties={"mime_type": mime})
+    elif len(value) >= (60 if value.startswith(BASE64_STARTS) else 8192) and _is_data(value):
+        return Found(value) if _BASE64.fullmatch("A" * 32 + value[-400:]) else None
+    return None
+
+
+def image_link(value: str, key: str) -> Found | None:
+    if len(value) < 8192 and _IMAGE_LINK.fullmatch(value.strip()):
+        return Found(url=value, type="image")
+    return None
+
+
+def python_object(value: Any, key: str) -> Found | None:
+    """Bytes, files, PIL images and Matplotlib figures, known without importing either."""
+    if isinstance(value, bytes | bytearray | memoryview):
+        # A few bytes in a record are a hash or a command's output.
+        is_file = not key or len(value) > 1024 or signature_type(bytes(value))
+        return Found(value) if value and is_file else None
+    if isinstance(value, File | io.IOBase):
+        name = getattr(value, "name", None)
+        if hasattr(value, "field") and not name:
+            return None
+        shown = PurePosixPath(name).name if isinstance(name, str) else ""
+        return Found(value, properties={"name": shown})
+    if hasattr(type(value), "savefig") or hasattr(type(value), "getbands"):
+        return Found(value, type="image")
+    if hasattr(type(value), "get_figure"):
+        return Found(value.get_figure(), type="image")
+    return None
+
+
+RULES: dict[type, tuple[Rule, ...]] = {
+    dict: (generated_image, element, inline_data, linked_media, text_resource),
+    str: (encoded_string, image_link),
+    list: (),
+    object: (python_object,),
+}
+"""By the type of value, in the order in which they are tried. A host's own rules come first."""

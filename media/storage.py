@@ -1,0 +1,69 @@
+"""Where files are kept."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage, Storage, storages
+from django.utils.functional import LazyObject
+
+from django_aiui.conf import config
+
+ALIAS = "aiui"
+FOLDER = "aiui"
+"""Holds all our files, so that the storage may be shared with others."""
+CHUNK = 256 * 1024
+
+
+def private_folder() -> Path:
+    return Path(config().DATA_DIR) / "files"
+
+
+def current_storage() -> Storage:
+    if ALIAS in settings.STORAGES:
+        return storages[ALIAS]
+    return FileSystemStorage(
+        private_folder(), file_permissions_mode=0o600, directory_permissions_mode=0o700
+    )
+
+
+class _Current(LazyObject):
+    """A field keeps its storage for good; this one follows the settings."""
+
+    def __init__(self) -> None:
+        pass
+
+    _wrapped = property(lambda self: current_storage())
+
+
+def field_storage() -> Any:
+    return _Current()
+
+
+def write(data: bytes) -> str:
+    """Save under a random name with no extension, from which no web server guesses a type."""
+    name = uuid.uuid4().hex
+    return current_storage().save(f"{FOLDER}/{name[:2]}/{name}", ContentFile(data))
+
+
+def read(name: str) -> bytes:
+    with current_storage().open(name) as file:
+        return file.read()
+
+
+def read_range(name: str, start: int, length: int) -> Iterator[bytes]:
+    with current_storage().open(name) as file:
+        if length and hasattr(getattr(file, "obj", None), "bucket_name"):
+            # django-storages would first download the whole of an S3 object into memory.
+            answer = file.obj.get(Range=f"bytes={start}-{start + length - 1}")  # type: ignore[attr-defined]
+            with closing(answer["Body"]) as body:
+                yield from body.iter_chunks(CHUNK)
+            return
+        file.seek(start)
+        while length and (chunk := file.read(min(CHUNK, length))):
+            length -= len(chunk)
+            yield chunk

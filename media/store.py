@@ -1,0 +1,102 @@
+"""Checks files and keeps them. All of this blocks, so call it off the event loop."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+from django.db import IntegrityError, transaction
+from django.utils.translation import gettext as _
+
+from django_aiui.media import images, limits, sniffing, storage
+from django_aiui.media.extraction import extract
+from django_aiui.media.limits import MediaError, check_size
+from django_aiui.media.models import Attachment
+from django_aiui.media.shapes import element_type
+from django_aiui.values import clean_text
+
+# Control characters, and the marks that would show `x\u202etxt.js` as `xsj.txt`.
+_UNFIT_IN_NAMES = re.compile("[\x00-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
+
+
+def store_bytes(
+    session_pk: Any, data: bytes, name: str = "", *, message_pk: Any = None, uploaded: bool = False
+) -> Attachment:
+    """Keep a file for a session, or raise `MediaError`."""
+    return save(examine(data, name, uploaded=uploaded), data, session_pk, message_pk)
+
+
+def examine(data: bytes, name: str = "", *, uploaded: bool = False, suffix: str = "") -> Attachment:
+    """An unsaved row that describes `data`, or a `MediaError`. `suffix` is for nameless text."""
+    if not data:
+        raise MediaError(_("The file is empty."))
+    check_size(len(data), limits.UPLOAD_BYTES if uploaded else limits.GENERATED_BYTES)
+    name = _base_name(name)
+    content_type = sniffing.sniff(data, name or f"file{suffix}")
+    row = Attachment(
+        uploaded=uploaded,
+        filename=name or element_type(content_type) + sniffing.suffix_for(content_type),
+        content_type=content_type,
+        size=len(data),
+        digest=hashlib.sha256(data).hexdigest(),
+    )
+    if content_type in images.FORMATS:
+        measured = images.measure(data, content_type, thorough=uploaded)
+        row.kind, row.has_preview = Attachment.Kind.IMAGE, measured.needs_preview
+        row.width, row.height = measured.width, measured.height
+    elif uploaded:
+        row.text, row.note = extract(data, content_type, name)
+        row.kind = Attachment.Kind.TEXT if row.text else Attachment.Kind.OTHER
+    if content_type == sniffing.SVG:
+        row.width, row.height = images.svg_size(data)
+    return row
+
+
+def save(
+    row: Attachment,
+    data: bytes,
+    session_pk: Any,
+    message_pk: Any = None,
+    check_room: Callable[[int], None] | None = None,
+) -> Attachment:
+    """Save what `examine` gave, or return the row that the session has for these bytes.
+
+    Each upload gets a row of its own, since it has its own name and can be withdrawn.
+    """
+    twins = Attachment.objects.filter(session_id=session_pk, digest=row.digest, uploaded=False)
+    if not row.uploaded and (twin := twins.first()):
+        return twin
+    if check_room:
+        check_room(row.size)
+    row.session_id, row.message_id = session_pk, message_pk
+    row.file = name = storage.write(data)
+    try:
+        with transaction.atomic():
+            row.save(force_insert=True)
+    except Exception as error:
+        storage.current_storage().delete(name)
+        if not isinstance(error, IntegrityError):
+            raise
+        if not row.uploaded and (twin := twins.first()):
+            return twin
+        raise MediaError(_("The conversation was deleted.")) from error
+    return row
+
+
+def rendition(row: Attachment, field: Literal["preview", "picture"]) -> bytes:
+    """A smaller copy of an image, which is made and stored the first time."""
+    if name := getattr(row, field).name:
+        return storage.read(name)
+    scale = images.preview if field == "preview" else images.picture
+    data = scale(storage.read(str(row.file.name)), row.content_type)
+    name = storage.write(data)
+    if not Attachment.objects.filter(pk=row.pk, **{field: ""}).update(**{field: name}):
+        storage.current_storage().delete(name)
+    return data
+
+
+def _base_name(name: str) -> str:
+    path = PurePosixPath(_UNFIT_IN_NAMES.sub("", clean_text(name)).replace("\\", "/").strip())
+    suffix = path.suffix[:20]
+    return path.name if len(path.name) <= 255 else path.name[: 255 - len(suffix)] + suffix
