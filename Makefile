@@ -1,0 +1,41 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint dev constraints
+
+run: .venv/has-site
+	$(BIN)/django-aiui serve --port $(PORT)
+
+# make test ARGS="tests/site -x"
+test: dev
+	$(BIN)/python tests/hosts/installs.py
+	$(BIN)/pytest $(ARGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+dev: .venv/has-dev
+
+# Pins what .venv holds. To upgrade, empty constraints.txt and remove .venv first.
+constraints: dev
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or newer is needed. Name one: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/has-site: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv, which takes a minute..."
+	@$(INSTALL) -e .
+	@touch $@
+
+.venv/has-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing the development tools into .venv, which takes a few minutes..."
+	@$(INSTALL) -e '.[dev]'
+	@touch $@ .venv/has-site
