@@ -1,8 +1,14 @@
 """The tools that every site has."""
 
-from django_aiui.providers.tools.builtin.calculator import calculator
+from django_aiui.conf import config
+from django_aiui.providers.tools.builtin.arithmetic import calculator
+from django_aiui.providers.tools.builtin.charting import chart
+from django_aiui.providers.tools.builtin.images import generate_image
 from django_aiui.providers.tools.definition import Tool
+
+__all__ = ["builtin_tools", "calculator", "chart", "generate_image"]
 
 
 def builtin_tools() -> list[Tool]:
-    return [calculator]
+    """Images cost money, so that tool exists only once an image model is named."""
+    return [calculator, chart, *([generate_image] if config().IMAGE_MODEL else [])]

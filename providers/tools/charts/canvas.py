@@ -1,0 +1,105 @@
+"""A picture with smooth edges, and text that fits where it is put."""
+
+import io
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from PIL import Image, ImageDraw, ImageFont
+
+from django_aiui.providers.tools.charts import fonts
+
+Point = tuple[float, float]
+
+WIDTH, MARGIN = 1200, 40
+TEXT, LINE = 20, 26
+"""The size of a label, and the height of a line of it."""
+INK, MUTED, GRID = "#1f2937", "#5b6472", "#e5e7eb"
+COLOURS = (
+    *("#2f6fde", "#f08c1e", "#1f9e78", "#d6455d", "#8659d6"),
+    *("#3bb4d8", "#b5a21c", "#e07cc0", "#8c5a3c", "#7b8794"),
+)
+_SCALE = 2
+"""Pillow's shapes have no anti-aliasing, so they are drawn large and then reduced."""
+
+
+def _pieces(text: str, size: int) -> list[tuple[ImageFont.FreeTypeFont, str]]:
+    return [
+        (fonts.load(file or "", size * _SCALE), piece if file is not None else _unaccented(piece))
+        for file, piece in fonts.runs(text)
+    ]
+
+
+def _unaccented(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+
+
+def measure(text: str, size: int = TEXT) -> float:
+    return sum(font.getlength(piece) for font, piece in _pieces(text, size)) / _SCALE
+
+
+def _fitting(text: str, width: float, size: int, ending: str = "") -> int:
+    ends = range(1, len(text) + 1)
+    return bisect_right(ends, width, key=lambda end: measure(text[:end] + ending, size))
+
+
+def shorten(text: str, width: float, size: int = TEXT) -> str:
+    if measure(text, size) <= width:
+        return text
+    return text[: _fitting(text, width, size, "…")].rstrip() + "…"
+
+
+def wrap(text: str, width: float, size: int = TEXT) -> list[str]:
+    """On one line, or on two of which the second may be shortened."""
+    if measure(text, size) <= width:
+        return [text]
+    end = _fitting(text, width, size)
+    first = text[: end + 1].rpartition(" ")[0] or text[:end]
+    return [first, shorten(text[len(first) :].lstrip(), width, size)]
+
+
+class Canvas:
+    def __init__(self, height: float, title: str) -> None:
+        lines = wrap(title, WIDTH - 2 * MARGIN, 30) if title else []
+        self.top: float = MARGIN + 40 * len(lines) + (16 if lines else 0)
+        """Where the free space starts."""
+        self.height = round(self.top + height)
+        self.undrawn: set[str] = set()
+        """Text for which the machine has no font."""
+        self._image = Image.new("RGB", (WIDTH * _SCALE, self.height * _SCALE), "white")
+        self._draw = ImageDraw.Draw(self._image)
+        for row, line in enumerate(lines):
+            self.text((MARGIN, MARGIN + 14 + 40 * row), line, size=30)
+
+    def text(
+        self, at: Point, text: str, align: float = 0, *, size: int = TEXT, colour: str = INK
+    ) -> None:
+        """Centred on `at`'s height. `align` runs from 0 (it starts there) to 1 (it ends there)."""
+        self.undrawn.update(piece for file, piece in fonts.runs(text) if file is None)
+        x, baseline = (at[0] - align * measure(text, size)) * _SCALE, (at[1] + size * 0.36) * _SCALE
+        for font, piece in _pieces(text, size):
+            self._draw.text((x, baseline), piece, colour, font, anchor="ls")
+            x += font.getlength(piece)
+
+    def line(self, points: Sequence[Point], colour: str, width: float = 1) -> None:
+        self._draw.line(_scaled(points), colour, round(width * _SCALE), joint="curve")
+
+    def box(self, corner: Point, opposite: Point, colour: str) -> None:
+        (left, right), (top, bottom) = map(sorted, zip(corner, opposite, strict=True))
+        self._draw.rectangle(_scaled([(left, top), (right, bottom)]), colour)
+
+    def dot(self, at: Point, radius: float, colour: str) -> None:
+        self._draw.circle(_scaled([at])[0], radius * _SCALE, colour)
+
+    def wedge(self, at: Point, radius: float, start: float, end: float, colour: str) -> None:
+        box = _scaled([(at[0] - radius, at[1] - radius), (at[0] + radius, at[1] + radius)])
+        self._draw.pieslice(box, start, end, colour)
+
+    def png(self) -> bytes:
+        file = io.BytesIO()
+        self._image.reduce(_SCALE).save(file, "PNG", compress_level=3)
+        return file.getvalue()
+
+
+def _scaled(points: Sequence[Point]) -> list[Point]:
+    return [(x * _SCALE, y * _SCALE) for x, y in points]
