@@ -1,0 +1,120 @@
+"""Code blocks, and their colours."""
+
+import re
+from functools import cache
+from time import thread_time
+from typing import TYPE_CHECKING
+
+from django_aiui.chat.rendering.markdown.options import Options
+from django_aiui.chat.rendering.markdown.text import escape
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+CODE_END = "</code></pre></div>"
+MAX_COLOURED_CHARS = 30_000
+MAX_LEXER_SECONDS = 0.25  # of CPU: several times what honest code of that size takes
+
+# A regular expression cannot be interrupted, so only widely used lexers run,
+# and not on the long runs that make theirs backtrack.
+LANGUAGES = """
+    bash batch c clojure cmake console cpp csharp css dart diff django docker elixir erlang
+    fortran go graphql groovy haskell hcl html html+django http ini java javascript json jsx julia
+    kotlin lua make markdown matlab nginx nix objective-c ocaml perl php postgresql powershell
+    protobuf pycon python r ruby rust scala scss solidity sql swift terraform tex toml tsx
+    typescript vue xml yaml zig
+"""
+_NICKNAMES = {"yml": "yaml", "jsonc": "json", "jsonl": "json", "htm": "html", "svg": "xml"}
+_LONG_RUN = re.compile(r"^.{1000}|(?<!\s)\s{200}|(?<!\w)\w{200}", re.M)
+
+# The most specific token type that is listed gives the class.
+_CLASSES = {
+    "Comment": "c",
+    "Comment.Preproc": "k",
+    "Generic.Deleted": "d",
+    "Generic.Heading": "f",
+    "Generic.Inserted": "s",
+    "Generic.Prompt": "c",
+    "Generic.Subheading": "f",
+    "Keyword": "k",
+    "Keyword.Constant": "n",
+    "Keyword.Type": "t",
+    "Literal.Number": "n",
+    "Literal.String": "s",
+    "Name.Attribute": "t",
+    "Name.Builtin": "t",
+    "Name.Class": "f",
+    "Name.Decorator": "f",
+    "Name.Function": "f",
+    "Name.Tag": "f",
+    "Name.Variable": "t",
+    "Operator.Word": "k",
+}
+
+
+class LexerTooSlow(Exception):
+    pass
+
+
+def code_block(html: str, language: str, options: Options) -> str:
+    return (
+        f'<div class="aiui-code"><div class="aiui-code-head"><span>{escape(language[:30])}</span>'
+        f'<button type="button" data-action="copy-code">{options.copy}</button></div>'
+        f'<pre dir="ltr" tabindex="0"><code>{html}{CODE_END}'
+    )
+
+
+def lexer_name(code: str, language: str) -> str | None:
+    """The lexer for this code, or None if it stays plain."""
+    if not language or len(code) > MAX_COLOURED_CHARS:
+        return None
+    name = _aliases().get(language.lower())
+    return name if name == "json" or not _LONG_RUN.search(code) else None  # JSON's has no regex
+
+
+def colour(code: str, name: str) -> str:
+    lexer = _lexer(name)
+    deadline = thread_time() + MAX_LEXER_SECONDS
+    runs: list[tuple[str, list[str]]] = [("", [])]
+    # Not `get_tokens`, which rewrites the code.
+    for count, (_, token, text) in enumerate(lexer.get_tokens_unprocessed(code + "\n")):
+        if (kind := _class_of(token)) == runs[-1][0]:
+            runs[-1][1].append(text)
+        else:
+            runs.append((kind, [text]))
+        if count % 16 == 15 and thread_time() > deadline:
+            raise LexerTooSlow
+    texts = ["".join(pieces) for _, pieces in runs]
+    if "".join(texts) != code + "\n" or not texts[-1]:  # a lexer may drop what it cannot read
+        return escape(code)
+    texts[-1] = texts[-1][:-1]
+    return "".join(
+        f'<span class="hl-{kind}">{escape(text)}</span>' if kind and text else escape(text)
+        for (kind, _), text in zip(runs, texts, strict=True)
+    )
+
+
+@cache
+def _class_of(token: tuple[str, ...]) -> str:
+    return _CLASSES.get(".".join(token)) or (_class_of(token[:-1]) if token else "")
+
+
+@cache
+def _aliases() -> dict[str, str]:
+    from pygments.lexers import get_all_lexers
+
+    names = set(LANGUAGES.split())
+    return _NICKNAMES | {
+        alias: name
+        for _, aliases, _, _ in get_all_lexers(plugins=False)
+        for name in names.intersection(aliases)
+        for alias in aliases
+    }
+
+
+@cache
+def _lexer(name: str) -> "Lexer":
+    from pygments.lexers import get_lexer_by_name
+
+    # PHP snippets seldom start with "<?php"; a fence inside Markdown could name any lexer.
+    return get_lexer_by_name(name, startinline=True, handlecodeblocks=False)

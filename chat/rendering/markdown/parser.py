@@ -1,0 +1,54 @@
+"""comrak, kept from the inputs that make it slow or crash it."""
+
+import re
+from functools import cache
+from itertools import accumulate
+
+import comrak
+
+MAX_DEPTH = 100  # browsers flatten what is nested much deeper
+MAX_COLUMNS = 200
+MAX_ADDRESSES = 200  # comrak recurses for each e-mail address, until the process dies
+
+_DEEP_LINE = re.compile(
+    r"^(?:[ \t]*+(?:>|[-+*][ \t]|[0-9]++[.)][ \t])){40}(?![-* \t]*$)|>{40}", re.M
+)
+_DELIMITER_ROW = re.compile(r"^[ \t>|:]*+-[-|: \t]*+$", re.M)
+_NESTING_TAG = re.compile(r"<(/?)(?:em|strong|del|li|ul|ol|blockquote)\b")
+
+_RENDER = comrak.RenderOptions()
+_RENDER.escape = _RENDER.compact_html = _RENDER.hardbreaks = True
+
+
+def parse(source: str) -> str | None:
+    """comrak's HTML, with raw HTML escaped; None if the text is nested beyond reason."""
+    if len(source) < MAX_DEPTH:
+        return comrak.render_markdown(source, _extensions(True, True), None, _RENDER)
+    if _DEEP_LINE.search(source):
+        return None
+    extensions = _extensions(source.count("@") <= MAX_ADDRESSES, _tables_fit(source))
+    html = comrak.render_markdown(source, extensions, None, _RENDER)
+    return None if _is_too_deep(html) else html
+
+
+@cache
+def _extensions(autolinks: bool, tables: bool) -> comrak.ExtensionOptions:
+    extensions = comrak.ExtensionOptions()
+    extensions.strikethrough = extensions.tasklist = extensions.cjk_friendly_emphasis = True
+    extensions.autolink, extensions.table = autolinks, tables
+    return extensions
+
+
+def _tables_fit(source: str) -> bool:
+    """Short rows are padded, so a wide header could make far more cells than there is text."""
+    if "|" not in source:
+        return True
+    columns = max((row.count("|") for row in _DELIMITER_ROW.findall(source)), default=0)
+    return columns <= MAX_COLUMNS and columns * source.count("\n") <= 2 * len(source)
+
+
+def _is_too_deep(html: str) -> bool:
+    if html.count("</") <= MAX_DEPTH:
+        return False
+    steps = (-1 if closing else 1 for closing in _NESTING_TAG.findall(html))
+    return max(accumulate(steps), default=0) > MAX_DEPTH
