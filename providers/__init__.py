@@ -1,6 +1,7 @@
 """Everything that an agent backend or a tool imports."""
 
 from django_aiui.providers.base import BaseProvider, ProviderError
+from django_aiui.providers.callbacks import IncomingMessage, Message, ask, reply, say, stream, think
 from django_aiui.providers.context import (
     AgentSpec,
     AttachedFile,
@@ -18,6 +19,8 @@ __all__ = [
     "AttachedFile",
     "BaseProvider",
     "Context",
+    "IncomingMessage",
+    "Message",
     "PastMessage",
     "PastToolCall",
     "ProviderError",
@@ -28,6 +31,11 @@ __all__ = [
     "ToolError",
     "ToolOutput",
     "ToolResolver",
+    "ask",
+    "reply",
     "resolver",
+    "say",
+    "stream",
+    "think",
     "tool",
 ]

@@ -1,8 +1,11 @@
 """Turns tool names into tools, for every way of making an agent."""
 
+import asyncio
 import difflib
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from django.core.signals import setting_changed
@@ -60,7 +63,10 @@ class ToolResolver:
 
     def check(self) -> list[str]:
         """What is wrong with the project's tools and `ALLOWED_TOOLS`, for `manage.py check`."""
-        faults = []
+        try:
+            faults = mcp.mcp_setting_faults() if (mcp := _mcp()) else []
+        except ToolNameError as error:
+            faults = [str(error)]
         for name in dict.fromkeys([*self._sources(), *config().ALLOWED_TOOLS]):
             try:
                 self.validate([name])
@@ -77,7 +83,8 @@ class ToolResolver:
             missing = await query(self._load, missing)
         tools: Mapping[str, Tool] = self._ready
         if missing:
-            remote = await _mcp_tools()
+            mcp = await asyncio.to_thread(_mcp)
+            remote = await mcp.mcp_tools() if mcp else {}
             self._require(missing, remote)
             tools = {**remote, **tools}
         return [tools[each] if isinstance(each, str) else as_tool(each) for each in wanted]
@@ -123,7 +130,8 @@ class ToolResolver:
         remote = list(remote)
         known = [*self._local_names(), *remote]
         if faults := [_unknown(name, known) for name in names if name not in remote]:
-            raise ToolNameError(" ".join(faults))
+            away = mcp.mcp_faults() if (mcp := _mcp()) else []
+            raise ToolNameError(" ".join([*faults, *away]))
 
 
 def _unknown(name: str, known: list[str]) -> str:
@@ -138,20 +146,18 @@ def _unknown(name: str, known: list[str]) -> str:
     return _("There is no tool named '%(name)s'. %(advice)s") % {"name": name, "advice": advice}
 
 
-def _mcp_names() -> Iterable[str]:
+def _mcp() -> ModuleType | None:
+    """The MCP SDK is an extra, and slow to import."""
     if not config().MCP_SERVERS:
-        return ()
-    from django_aiui.providers.tools.mcp import mcp_tool_names
+        return None
+    try:
+        return import_module("django_aiui.providers.tools.mcp")
+    except ImportError as error:
+        raise ToolNameError(_("MCP_SERVERS needs: pip install 'django-aiui[mcp]'")) from error
 
-    return mcp_tool_names()
 
-
-async def _mcp_tools() -> Mapping[str, Tool]:
-    if not config().MCP_SERVERS:
-        return {}
-    from django_aiui.providers.tools.mcp import mcp_tools
-
-    return await mcp_tools()
+def _mcp_names() -> list[str]:
+    return mcp.mcp_tool_names() if (mcp := _mcp()) else []
 
 
 resolver = ToolResolver()

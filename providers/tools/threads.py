@@ -1,15 +1,14 @@
 """The bounded pool in which sync tools and sync reply functions run."""
 
 import asyncio
-import contextvars
 import inspect
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.db import connections
-from django.utils import timezone, translation
 
 from django_aiui.conf import config
 
@@ -26,18 +25,17 @@ async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> 
     """
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kwargs)
-    language, zone = translation.get_language(), timezone.get_current_timezone()
 
     def work() -> Any:
         try:
-            with translation.override(language), timezone.override(zone):
-                return function(*args, **kwargs)
+            return function(*args, **kwargs)
         except StopIteration as error:
             # A future cannot hold this one, and would never finish.
             raise RuntimeError("The function raised StopIteration.") from error
         finally:
             connections.close_all()
 
-    pool, context = _pool(config().TOOL_THREADS), contextvars.copy_context()
-    result = await asyncio.get_running_loop().run_in_executor(pool, context.run, work)
+    in_pool = sync_to_async(work, thread_sensitive=False, executor=_pool(config().TOOL_THREADS))
+    # In a task of its own: asgiref cancels its task a second time, which would hide a time-out.
+    result = await asyncio.ensure_future(in_pool())
     return await result if inspect.isawaitable(result) else result

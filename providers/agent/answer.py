@@ -1,0 +1,171 @@
+"""Reads one streamed answer of a model as events."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import orjson
+from django.utils.translation import gettext as _
+
+from django_aiui.providers.agent.think_tags import ThinkTags
+from django_aiui.providers.agent.tool_calls import CallAssembler
+from django_aiui.providers.base import ProviderError
+from django_aiui.providers.endpoint import ModelError
+from django_aiui.providers.events import RunEvent
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+
+
+class Answer:
+    def __init__(self, model: str, *, lead_in: str = "") -> None:
+        """`lead_in` is streamed before the first text, if there is any."""
+        self.model = model
+        self.finish_reason = ""
+        self.tool_calls = CallAssembler()
+        self.has_images = False
+        self.reasoning_content: list[str] = []
+        """Reasoning that came under this name, which DeepSeek wants back with a tool's result."""
+        self._lead_in = lead_in
+        self._texts: list[str] = []
+        self._tags = ThinkTags()
+        self._tokens: list[str] = []
+        self._events: list[RunEvent] = []
+        self._usage: Mapping[str, Any] = {}
+        self._error: ModelError | None = None
+        self._done = False
+
+    @property
+    def text(self) -> str:
+        return "".join(self._texts)
+
+    async def read(self, response: "ClientResponse") -> AsyncGenerator[RunEvent, None]:
+        """All the text that has arrived by each wake-up is one event."""
+        from aiohttp import ClientError
+
+        async with response:
+            unfinished = bytearray()
+            # A broken connection leaves no finish reason, which is how the caller learns of it.
+            with suppress(ClientError):
+                if response.content_type == "application/json":
+                    self._take_lines([b"data:" + await response.read()])
+                while not self._done and (data := await response.content.readany()):
+                    whole, newline, rest = data.rpartition(b"\n")
+                    if newline:
+                        self._take_lines((unfinished + whole).split(b"\n"))
+                        unfinished.clear()
+                        for event in self._drain():
+                            yield event
+                    unfinished += rest
+            self._take_lines([unfinished])
+            for event in self.end():
+                yield event
+            if not response.content.at_eof():
+                # Only a response that was read to its end leaves its connection for reuse.
+                with suppress(ClientError, TimeoutError):
+                    async with asyncio.timeout(0.05):
+                        await response.content.read()
+
+    def feed(self, chunk: dict[str, Any]) -> list[RunEvent]:
+        """The events of a chunk that another client has read. Call `end` after the last."""
+        self._take(chunk)
+        return self._drain()
+
+    def end(self) -> list[RunEvent]:
+        self._flush_text()
+        self._add(*self._tags.flush())
+        if self._usage:
+            read, written = (self._usage.get(f"{n}_tokens") for n in ("prompt", "completion"))
+            self._events.append(RunEvent.usage(self.model, read or 0, written or 0))
+        return self._drain()
+
+    def require_finished(self) -> None:
+        """Raise a `ProviderError` if the stream brought an error or was cut off."""
+        if self._error:
+            raise self._error
+        match self.finish_reason:
+            case "" | "error":
+                raise ProviderError(_("The reply was cut off: the model server stopped sending."))
+            case "length":
+                raise ProviderError(_("The reply was cut off: it reached the length limit."))
+            case "content_filter":
+                raise ProviderError(_("The reply was cut off by the model's content filter."))
+
+    def _take_lines(self, lines: Iterable[bytes | bytearray]) -> None:
+        for line in lines:
+            if line.startswith(b"data:"):
+                try:
+                    chunk = orjson.loads(line[5:])
+                except ValueError:
+                    chunk = self._odd_chunk(line[5:].strip())
+                if isinstance(chunk, dict):
+                    self._take(chunk)
+                if self._done:
+                    return
+
+    def _odd_chunk(self, data: bytes | bytearray) -> Any:
+        if data == b"[DONE]":
+            self._done = True
+        elif data:
+            try:
+                # orjson refuses half of an emoji, whose other half is in the next chunk.
+                return json.loads(data.decode(errors="replace"))
+            except ValueError:
+                # Skipping it would lose words unnoticed, so the answer ends here, unfinished.
+                self._done = True
+        return None
+
+    def _take(self, chunk: dict[str, Any]) -> None:
+        if chunk.get("error"):
+            self._error = ModelError.from_answer(500, json.dumps(chunk).encode(), self.model)
+            self._done = True
+        if usage := chunk.get("usage"):
+            self._usage = usage
+        if not (choices := chunk.get("choices")):
+            return
+        choice = choices[0]
+        if reason := choice.get("finish_reason"):
+            self.finish_reason = reason
+        delta = choice.get("delta") or choice.get("message") or {}
+        content = delta.get("content")
+        if len(delta) > 1 or content is None:
+            self._take_extras(delta)
+        if isinstance(content, str):
+            self._tokens.append(content)
+        elif content:
+            self._tokens.extend(part.get("text") or "" for part in content)
+
+    def _take_extras(self, delta: dict[str, Any]) -> None:
+        if thought := delta.get("reasoning_content"):
+            self.reasoning_content.append(thought)
+        if thought := thought or delta.get("reasoning"):
+            self._flush_text()
+            self._add(thought, "")
+        if refusal := delta.get("refusal"):
+            self._tokens.append(refusal)
+        for image in delta.get("images") or ():
+            self._flush_text()
+            self.has_images = True
+            url = image["image_url"]["url"]
+            self._events.append(RunEvent.element({"type": "image", "url": url}))
+        for piece in delta.get("tool_calls") or ():
+            self.tool_calls.add(piece)
+
+    def _flush_text(self) -> None:
+        if self._tokens:
+            self._add(*self._tags.split("".join(self._tokens)))
+            self._tokens.clear()
+
+    def _add(self, reasoning: str, text: str) -> None:
+        if reasoning:
+            self._events.append(RunEvent.reasoning(reasoning))
+        if text:
+            self._events.append(RunEvent.text(text if self._texts else self._lead_in + text))
+            self._texts.append(text)
+
+    def _drain(self) -> list[RunEvent]:
+        self._flush_text()
+        events, self._events = self._events, []
+        return events

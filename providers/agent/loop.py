@@ -1,0 +1,156 @@
+"""The agent loop: ask the model, run the tools that it calls, and ask again."""
+
+import logging
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from django_aiui.conf import config
+from django_aiui.providers.agent import instructions as words
+from django_aiui.providers.agent.answer import Answer
+from django_aiui.providers.agent.prompt import Feature, Prompt
+from django_aiui.providers.agent.requests import ALL_IMAGES, Lacking, Requests
+from django_aiui.providers.agent.tool_calls import run_calls
+from django_aiui.providers.base import BaseProvider, ProviderError
+from django_aiui.providers.context import RunContext
+from django_aiui.providers.endpoint import Endpoint, ModelError
+from django_aiui.providers.events import RunEvent, RunEventType
+from django_aiui.providers.tools import ToolNameError, resolver
+from django_aiui.providers.tools.builtin import builtin_tools
+
+logger = logging.getLogger(__name__)
+
+
+class BuiltinAgent(BaseProvider):
+    """An agent's own `model`, `instructions` and `tools` come before these options."""
+
+    def __init__(
+        self,
+        *,
+        model: str = "",
+        base_url: str = "",
+        api_key: str = "",
+        headers: Mapping[str, str] | None = None,
+        params: Mapping[str, Any] | None = None,
+        instructions: str = "",
+        tools: Sequence[str | Callable[..., Any]] | None = None,
+        max_steps: int = 15,
+        history_chars: int = 300_000,
+        vision: bool = True,
+    ) -> None:
+        self.model = model
+        self.endpoint = Endpoint.configured(base_url, api_key, headers)
+        self.params = params or {}
+        self.instructions = instructions
+        self.tools = tools
+        self.max_steps = max_steps
+        self.history_chars = history_chars
+        self.vision = vision
+        self._lacking: Lacking = {}
+
+    def check(self) -> list[str]:
+        faults = self.endpoint.check()
+        try:
+            resolver.validate(each for each in self.tools or () if isinstance(each, str))
+        except ToolNameError as error:
+            faults.append(str(error))
+        return faults
+
+    async def run(
+        self,
+        message: str,
+        *,
+        session_id: str | None = None,
+        agent_name: str | None = None,
+        **context: Any,
+    ) -> AsyncGenerator[RunEvent, None]:
+        run: RunContext = context["run"]
+        try:
+            requests = await self._prepare(message, run)
+            said = ""
+            for step in range(self.max_steps + 1):
+                response = await requests.open()
+                if step == 0:
+                    for notice in self._notices(requests, run):
+                        yield RunEvent.narration(notice)
+                # Without a break, the text on both sides of a card would run together in `content`.
+                answer = Answer(requests.model, lead_in="\n\n" if said[-1:].strip() else "")
+                async with aclosing(answer.read(response)) as events:
+                    async for event in events:
+                        yield event
+                answer.require_finished()
+                said = answer.text or said
+                if not (calls := answer.tool_calls.calls):
+                    break
+                if step == self.max_steps:
+                    limit = _("The agent stopped after %(count)d rounds of tool calls.")
+                    raise ProviderError(limit % {"count": self.max_steps})
+                requests.prompt.name_calls(calls)
+                results = await run_calls(calls, requests.tools, run)
+                reasoning = "".join(answer.reasoning_content)
+                requests.prompt.add_step(answer.text, reasoning, calls, results)
+            if not (step or answer.text or answer.has_images):
+                raise ProviderError(_("The model sent an empty reply."))
+            if run.agent.reflection and answer.text.strip():
+                async with aclosing(_reflect(requests, answer.text, run)) as events:
+                    async for event in events:
+                        yield event
+        except ModelError as error:
+            logger.warning("The model server failed run %s: %s", run.run_id, error.fault)
+            yield RunEvent.failed(str(error), detail=error.detail)
+        except ProviderError as error:
+            yield RunEvent.failed(str(error))
+
+    async def _prepare(self, message: str, run: RunContext) -> Requests:
+        if not (model := run.agent.model or self.model or config().MODEL):
+            raise ProviderError(_("No model is named. Set AIUI_MODEL, or give the agent a model."))
+        wanted = self._chosen_tools(run)
+        tools = await resolver.resolve(
+            [tool.name for tool in builtin_tools()] if wanted is None else wanted
+        )
+        sections = [words.system_prompt(run, self.instructions), words.ABOUT_TOOLS if tools else ""]
+        prompt = Prompt("\n\n".join(filter(None, sections)), message, run, self.history_chars)
+        requests = Requests(self.endpoint, model, prompt, tools, self.params, self._lacking)
+        if not self.vision:
+            requests.without |= ALL_IMAGES
+        return requests
+
+    def _chosen_tools(self, run: RunContext) -> Sequence[str | Callable[..., Any]] | None:
+        return self.tools if run.agent.tools is None else run.agent.tools
+
+    def _notices(self, requests: Requests, run: RunContext) -> list[str]:
+        """What the user would wrongly take the model to have."""
+        notices = []
+        if Feature.IMAGES in requests.without and any(f.kind == "image" for f in run.attachments):
+            notices.append(_("The model could not take the attached image, and has not seen it."))
+        if Feature.TOOLS in requests.without and self._chosen_tools(run):
+            notices.append(_("This model cannot use tools, so it answers without them."))
+        return notices
+
+
+async def _reflect(
+    requests: Requests, draft: str, run: RunContext
+) -> AsyncGenerator[RunEvent, None]:
+    """The critique shows as reasoning, and the revision replaces the draft once it is whole."""
+    text = draft
+    try:
+        for request in (words.CRITIQUE, words.REVISE):
+            requests.prompt.add_exchange(text, request)
+            answer = Answer(requests.model)
+            async with aclosing(answer.read(await requests.open(may_call=False))) as events:
+                async for event in events:
+                    if event.type is RunEventType.USAGE:
+                        yield event
+                    elif event.token and request is words.CRITIQUE:
+                        yield RunEvent.reasoning(event.token)
+            answer.require_finished()
+            text = answer.text
+            if not text.strip() or (request is words.CRITIQUE and text.strip(" .*\n") == "OK"):
+                return
+    except ProviderError:
+        logger.warning("Reflection failed in run %s, which keeps its draft.", run.run_id)
+        yield RunEvent.narration(_("This answer could not be reviewed."))
+    else:
+        yield RunEvent.completed(text)
