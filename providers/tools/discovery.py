@@ -59,7 +59,7 @@ def _import_file(file: Path) -> ModuleType:
     spec = find_spec("tools")
     if spec and spec.origin and Path(spec.origin).resolve() == file:
         return import_module("tools")
-    spec = spec_from_file_location("aiui_project_tools", file)
+    spec = spec_from_file_location(f"aiui_tools_in_{file.parent.name}", file)
     assert spec and spec.loader
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)

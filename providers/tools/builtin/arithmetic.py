@@ -23,6 +23,8 @@ _SPELLINGS = str.maketrans(
 )
 _SUPERSCRIPT = re.compile("⁻?[⁰¹²³⁴-⁹]+")
 _PERCENT = re.compile(r"(?<![\d.])([\d.]+)\s*%(?:\s*(of\b)|(?!\s*[\w(.]))")
+_ADDED_PERCENT = re.compile(r"[\d)]\s*[-+]\s*[\d.]+\s*%\s*(?:[-+)]|$)")
+_THOUSANDS = re.compile(r"\d,0\d\d")
 _LEADING_ZEROS = re.compile(r"(?<![\w.])0+(?=\d)")
 
 
@@ -123,8 +125,16 @@ def calculator(expression: str) -> dict[str, Any]:
 def _as_python(expression: str) -> str:
     text = _SUPERSCRIPT.sub(r"^(\g<0>)", expression)
     text = unicodedata.normalize("NFKC", text).translate(_SPELLINGS).lower().strip(" \t\r=")
+    if _ADDED_PERCENT.search(text):
+        raise ToolError(_("A percentage of what? Write 200 + 10% as 200 * 1.1."))
+    if _THOUSANDS.search(text):
+        raise _commas()
     text = _PERCENT.sub(lambda found: f"({found[1]}/100){'*' if found[2] else ''}", text)
     return _LEADING_ZEROS.sub("", text).replace("math.", "")
+
+
+def _commas() -> ToolError:
+    return ToolError(_("Write numbers with a decimal point and no commas, as in 1234.5."))
 
 
 def _evaluate(node: ast.expr, source: bytes) -> Decimal:
@@ -145,7 +155,7 @@ def _evaluate(node: ast.expr, source: bytes) -> Decimal:
         case ast.Name(id=name) | ast.Call(func=ast.Name(id=name), keywords=[]):
             raise ToolError(_("The calculator does not know '%(name)s'.") % {"name": name})
         case ast.Tuple():
-            raise ToolError(_("Write numbers with a decimal point and no commas, as in 1234.5."))
+            raise _commas()
         case _:
             raise SyntaxError
     if not value.is_finite():
