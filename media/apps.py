@@ -7,3 +7,6 @@ class MediaConfig(AppConfig):
     label = "aiui_media"
     verbose_name = _("AI chat files")
     default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        import django_aiui.media.checks  # noqa: F401

@@ -8,7 +8,9 @@ It takes the file on standard input and prints a `Reading` as JSON, and it needs
 import csv
 import io
 import json
+import re
 import sys
+import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, time
@@ -17,6 +19,7 @@ from typing import Any
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _MARKS = {f"{_W}tab": "\t", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
 _NOT_SHOWN = ("}pPr", "}del", "}moveFrom", "}Fallback")
+_UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[ >][^<]*</f>(<v ?/>|<v></v>)?</c>')
 _WORD_EXTRAS = ("header", "footer", "footnotes", "endnotes", "comments")
 
 
@@ -24,6 +27,8 @@ _WORD_EXTRAS = ("header", "footer", "footnotes", "endnotes", "comments")
 class Reading:
     text: str = ""
     locked: bool = False
+    guessed_encoding: str = ""
+    uncalculated: bool = False
     blank_pages: list[int] = field(default_factory=list)
 
 
@@ -37,7 +42,12 @@ def _pdf(data: bytes, reading: Reading) -> Iterator[str]:
             raise
         reading.locked = True
         return
+    document.init_forms()
     for number, page in enumerate(document, 1):
+        # Flattening makes what was typed into a form part of the page, once that is loaded again.
+        if document.formenv and page.flatten() == pypdfium2.raw.FLATTEN_SUCCESS:
+            page.close()
+            page = document[number - 1]
         if text := page.get_textpage().get_text_bounded().strip():
             # PDFium marks a hyphen at the end of a line with a control character.
             yield f"[Page {number}]\n" + text.replace("\r\n", "\n").replace("\x02", "-") + "\n\n"
@@ -80,6 +90,7 @@ def _sheets(data: bytes, reading: Reading) -> Iterator[str]:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    reading.uncalculated = _has_uncalculated_formulas(data)
     for name in book.sheet_names:
         sheet = book.get_sheet_by_name(name)
         if not sheet.height:
@@ -91,6 +102,15 @@ def _sheets(data: bytes, reading: Reading) -> Iterator[str]:
                 csv.writer(line, lineterminator="\n").writerow(map(_cell, row))
                 yield line.getvalue()
         yield "\n"
+
+
+def _has_uncalculated_formulas(data: bytes) -> bool:
+    """A workbook that a program wrote holds no results until a spreadsheet has saved it."""
+    if not data.startswith(b"PK"):
+        return False
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet"))
+        return any(_UNCALCULATED.search(archive.open(name).read(2**22)) for name in sheets)
 
 
 def _cell(value: Any) -> Any:

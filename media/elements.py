@@ -1,6 +1,7 @@
 """Builds elements from what a tool or provider says about them, trusting none of it."""
 
 import re
+import unicodedata
 import uuid
 from collections.abc import Mapping
 from typing import Any, cast, get_args
@@ -104,8 +105,11 @@ def model_chose(url: str, host: str, arguments: str) -> bool:
     """Whether a model could send a secret to a place of its choice by having `url` requested."""
     if host and validate_host(host, config().IMAGE_HOSTS):
         return False
-    said = unquote(arguments).lower()
+    said = unicodedata.normalize("NFKC", unquote(arguments)).lower()
     if not host:
         return unquote(urlsplit(url).path).lower() in said
-    spellings = (host, (urlsplit(url).hostname or "").rstrip("."))
-    return any(".".join(name.split(".")[-2:]) in said for name in spellings)
+    domain = ".".join(host.split(".")[-2:])
+    try:
+        return domain in said or domain.encode().decode("idna") in said
+    except UnicodeError:
+        return True

@@ -51,6 +51,14 @@ def extract(data: bytes, content_type: str, name: str) -> tuple[str, str]:
     if len(reading.text) > limits.TEXT_CHARS:
         cut = _("Cut to fit: the assistant gets only the first %(count)s characters.")
         notes.append(cut % {"count": f"{limits.TEXT_CHARS:,}"})
+    if reading.guessed_encoding:
+        guessed = _(
+            "The file does not say how it is encoded, and was read as %(encoding)s. "
+            "If letters come out wrong, save it as UTF-8."
+        )
+        notes.append(guessed % {"encoding": reading.guessed_encoding})
+    if reading.uncalculated:
+        notes.append(_("Some formulas have no saved result. Open the file and save it again."))
     if pages := reading.blank_pages:
         listed = ", ".join(map(str, pages[:20])) + ("…" if len(pages) > 20 else "")
         notes.append(_("Pages with no text, perhaps scans: %(pages)s.") % {"pages": listed})
@@ -59,9 +67,11 @@ def extract(data: bytes, content_type: str, name: str) -> tuple[str, str]:
 
 def _read_text(data: bytes) -> Reading | None:
     enough = data[: 8 * (limits.TEXT_CHARS + 2)]
-    if encoding := sniffing.encoding_of(enough):
-        return Reading(io.TextIOWrapper(io.BytesIO(enough), encoding, errors="replace").read())
-    return None
+    if not (encoding := sniffing.encoding_of(enough)):
+        return None
+    text = io.TextIOWrapper(io.BytesIO(enough), encoding, errors="replace").read()
+    is_certain = text.isascii() or encoding.lower().startswith("utf")
+    return Reading(text, guessed_encoding="" if is_certain else encoding)
 
 
 def _read_document(data: bytes, reader: str) -> Reading | None:

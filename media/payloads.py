@@ -1,11 +1,12 @@
 """Turns base64, data URLs and Python objects into a file's bytes."""
 
-import binascii
 import io
 import re
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
+import pybase64
 from django.core.files import File
 from django.utils.translation import gettext as _
 
@@ -15,7 +16,6 @@ from django_aiui.media.limits import MediaError, check_size
 DATA_URL = re.compile(r"\s*data:([\w.+-]+/[\w.+-]+)?((?:;[^,;]{1,100}){0,5}),", re.IGNORECASE)
 
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
-_STEP = 256 * 1024
 
 
 def bytes_of(source: Any) -> bytes:
@@ -43,28 +43,22 @@ def bytes_of(source: Any) -> bytes:
 def _from_text(text: str) -> bytes:
     header = DATA_URL.match(text)
     if not header:
-        return _from_base64(text, 0)
+        return _from_base64(text)
     if header[2].lower().endswith(";base64"):
-        return _from_base64(text, header.end())
+        return _from_base64(text[header.end() :])
     return unquote_to_bytes(text[header.end() :].encode(errors="replace"))
 
 
-def _from_base64(text: str, start: int) -> bytes:
-    """Wrapped, unpadded and URL-safe forms too. It works in steps, as each one holds the GIL."""
-    check_size((len(text) - start) * 2 // 3, limits.GENERATED_BYTES)
-    pieces, rest = [], b""
+def _from_base64(text: str) -> bytes:
+    """Wrapped, unpadded and URL-safe forms too. Unlike `base64`, pybase64 releases the GIL."""
+    check_size(len(text) * 2 // 3, limits.GENERATED_BYTES)
+    with suppress(ValueError):
+        return pybase64.b64decode(text, validate=True)
     try:
-        for at in range(start, len(text), _STEP):
-            step = text[at : at + _STEP].encode("ascii")
-            if rest or len(step) % 4 or any(odd in step for odd in b"-_ \t\r\n"):
-                step = rest + step.translate(_URL_SAFE, b" \t\r\n=")
-                whole = len(step) - len(step) % 4
-                step, rest = step[:whole], step[whole:]
-            pieces.append(binascii.a2b_base64(step, strict_mode=True))
-        pieces.append(binascii.a2b_base64(rest + b"=" * (-len(rest) % 4), strict_mode=True))
+        plain = text.encode("ascii").translate(_URL_SAFE, b" \t\r\n").rstrip(b"=")
+        return pybase64.b64decode(plain + b"=" * (-len(plain) % 4), validate=True)
     except ValueError as error:
         raise MediaError(_("The file's base64 data is cut short or damaged.")) from error
-    return b"".join(pieces)
 
 
 def _from_file(file: Any) -> bytes:

@@ -102,8 +102,9 @@ def generated_image(value: dict[str, Any], key: str) -> Found | None:
                 series=_first(value, ("item_id", "id")) if streamed else None,
                 partial=kind.endswith(".partial_image"),
             )
-    if key == "data" and _word(value, "url") and value.keys() <= _GENERATED_KEYS:
-        return _at(value, "url", "image")
+    if key == "data" and _word(value, "url"):
+        filled = {name for name, item in value.items() if item is not None}
+        return _at(value, "url", "image") if filled <= _GENERATED_KEYS else None
     return None
 
 
@@ -130,6 +131,8 @@ def inline_data(value: dict[str, Any], key: str) -> Found | None:
     for at in _DATA_KEYS:
         held = value.get(at)
         surely = at in ("base64", "blob") or (at == "data" and kind in ("image", "audio", "base64"))
+        if isinstance(held, str) and at == "content" and not encoded_string(held, at):
+            continue  # Usually plain text.
         if _is_data(held) or (surely and mime and held and isinstance(held, str)):
             expected = element_type(mime) if mime else kind
             return Found(held, at=at, type=expected.replace("file", ""), properties=value)

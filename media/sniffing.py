@@ -99,7 +99,9 @@ def encoding_of(data: bytes) -> str | None:
     """None if `data` is not text."""
     import chardet
 
-    return chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
+    era = chardet.EncodingEra.MODERN_WEB
+    guess = chardet.detect(data, encoding_era=era, max_bytes=len(data), prefer_superset=True)
+    return guess["encoding"]
 
 
 def suffix_for(content_type: str) -> str:

@@ -1,7 +1,7 @@
 """Where files are kept."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ CHUNK = 256 * 1024
 
 
 def private_folder() -> Path:
-    return Path(config().DATA_DIR) / "files"
+    return Path(config().DATA_DIR).resolve() / "files"
 
 
 def current_storage() -> Storage:
@@ -55,7 +55,7 @@ def read(name: str) -> bytes:
         return file.read()
 
 
-def read_range(name: str, start: int, length: int) -> Iterator[bytes]:
+def read_range(name: str, start: int, length: int) -> Generator[bytes, None, None]:
     with current_storage().open(name) as file:
         if length and hasattr(getattr(file, "obj", None), "bucket_name"):
             # django-storages would first download the whole of an S3 object into memory.

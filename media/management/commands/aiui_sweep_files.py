@@ -1,0 +1,53 @@
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.utils import timezone
+
+from django_aiui.media.models import Attachment
+from django_aiui.media.storage import FOLDER, current_storage
+
+_OUR_NAME = re.compile(r"[0-9a-f]{32}")
+
+
+class Command(BaseCommand):
+    help = "Delete uploads that were never sent, and stored files that no attachment uses."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--hours", type=float, default=24, help="Spare whatever is newer. Default: 24."
+        )
+        parser.add_argument("--dry-run", action="store_true", help="Count, and delete nothing.")
+
+    def handle(self, *args: Any, hours: float, dry_run: bool, **options: Any) -> None:
+        if not 0 <= hours < 1_000_000:
+            raise CommandError("--hours must be from 0 to 999999.")
+        before = timezone.now() - timedelta(hours=hours)
+        unsent = Attachment.objects.filter(uploaded=True, message=None, created_at__lt=before)
+        uploads, orphans = unsent.count(), list(_orphans(before))
+        if not dry_run:
+            unsent.delete()
+            for name in orphans:
+                current_storage().delete(name)
+        verb = "Would delete" if dry_run else "Deleted"
+        self.stdout.write(f"{verb} {uploads} unsent uploads and {len(orphans)} orphaned files.")
+
+
+def _orphans(before: datetime) -> Iterator[str]:
+    """A file is written before its row, so a new one may only seem to be an orphan."""
+    storage = current_storage()
+    try:
+        folders, _files = storage.listdir(FOLDER)
+    except FileNotFoundError:
+        return
+    rows = Attachment.objects.values_list(*Attachment.FILE_FIELDS)
+    used = {name for names in rows.iterator() for name in names}
+    for folder in folders:
+        for file in filter(_OUR_NAME.fullmatch, storage.listdir(f"{FOLDER}/{folder}")[1]):
+            name = f"{FOLDER}/{folder}/{file}"
+            with suppress(FileNotFoundError):
+                if name not in used and storage.get_modified_time(name) < before:
+                    yield name
