@@ -11,49 +11,51 @@ const NONE = [];
 
 // Plain http has no crypto.randomUUID.
 const randomId = () =>
-  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
+    byte.toString(16).padStart(2, "0"),
+  ).join("");
 
 /** client.d.ts documents the public members. @implements {api.ChatClient} */
 export class ChatClient {
   /** @type {api.ChatState} */
   #state = {
-    connection: "connecting", sessionId: null, title: "", messages: NONE, hasMore: false,
-    running: false, outbox: NONE, pendingElements: NONE, error: null,
+    connection: "connecting",
+    sessionId: null,
+    title: "",
+    messages: NONE,
+    hasMore: false,
+    running: false,
+    outbox: NONE,
+    pendingElements: NONE,
+    error: null,
   };
   #subscribers = new Set();
   #listeners = new Set();
   #seq = 0;
   /** False while a snapshot is awaited. */
   #synced = true;
-  /** The sessions in which a send awaits its answer. */
-  #posted = new Set();
   /** Stops and answers, repeated on each connection until they have had their effect.
    * @type {(ClientFrame & {run_id: string})[]} */
   #commands = [];
   #options;
-  #root;
   #outbox;
   #connection;
 
   /** @param {api.Options} options */
   constructor(options = {}) {
-    const { url = "/", html, token, storage, storageKey } = (this.#options = options);
-    this.#root = new URL(String(url).replace(/\/?$/, "/"), globalThis.location?.href);
-    this.#outbox = new Outbox(storage, storageKey ?? `aiui.outbox:${this.#root}`);
-    const socketUrl = new URL(`api/chat/ws${html ? "?html=1" : ""}`, this.#root);
-    socketUrl.protocol = socketUrl.protocol.replace("http", "ws");
+    this.#options = options;
     this.#connection = new Connection({
-      url: socketUrl,
-      token,
-      checkLogin: () => this.#get("sessions?limit=1"),
+      ...options,
       onFrame: (frame) => this.#receive(frame),
       onState: (connection) => {
-        this.#posted.clear();
+        this.#outbox.posted.clear();
         this.#subscribe(this.#state.sessionId);
         for (const command of this.#commands) this.#connection.send(command);
         this.#set({ connection });
       },
     });
+    const { storage, storageKey = `aiui.outbox:${this.#connection.root}` } = options;
+    this.#outbox = new Outbox(storage, storageKey);
     this.open(options.sessionId ?? null);
   }
 
@@ -75,8 +77,9 @@ export class ChatClient {
   open(sessionId) {
     const left = this.#state.sessionId;
     if (sessionId && sessionId === left) return this.#subscribe(sessionId);
-    if (left && !this.#posted.has(left)) this.#connection.send({ type: "unsubscribe", session_id: left });
-    this.#posted.delete(sessionId);
+    if (left && !this.#outbox.posted.has(left))
+      this.#connection.send({ type: "unsubscribe", session_id: left });
+    this.#outbox.posted.delete(sessionId);
     this.#subscribe(sessionId);
     this.#set({ sessionId, title: "", messages: NONE, hasMore: false, error: null });
   }
@@ -89,34 +92,49 @@ export class ChatClient {
 
   /** @type {api.ChatClient["send"]} */
   send({ content = "", attachmentIds, editOf, agent }) {
-    const send = { type: /** @type {const} */ ("chat"), content, attachment_ids: attachmentIds, edit_of: editOf };
+    const send = {
+      type: /** @type {const} */ ("chat"),
+      content,
+      attachment_ids: attachmentIds,
+      edit_of: editOf,
+    };
     return this.#queue({ ...send, ...this.#start(agent) });
   }
 
   /** @type {api.ChatClient["regenerate"]} */
   regenerate(messageId) {
     // With no agent named, the server asks the one that wrote the reply.
-    return this.#queue({ type: "regenerate", message_id: messageId, ...this.#start(), agent_name: undefined });
+    return this.#queue({
+      type: "regenerate",
+      message_id: messageId,
+      ...this.#start(),
+      agent_name: undefined,
+    });
   }
 
   stop() {
-    const { sessionId, messages } = this.#state;
-    this.#outbox.update((sends) => sends.map((send) => (send.session_id === sessionId ? { ...send, stop: true } : send)));
-    this.#abort(messages.at(-1));
+    this.#outbox.markStopped(this.#state.sessionId);
+    this.#abort(this.#state.messages.at(-1));
     this.#set({});
   }
 
   /** @type {api.ChatClient["answer"]} */
   answer(runId, partId, response) {
     if (this.#refusesLength(response)) return;
-    this.#command({ type: "ask_response", session_id: this.ensureSession(), run_id: runId, part_id: partId, response });
+    this.#command({
+      type: "ask_response",
+      session_id: this.ensureSession(),
+      run_id: runId,
+      part_id: partId,
+      response,
+    });
   }
 
   async loadOlder() {
     const { sessionId, messages, hasMore } = this.#state;
     if (!hasMore) return NONE;
     const first = messages[0].message_id;
-    const page = await this.#read(`api/chat/history/${sessionId}?before=${first}`);
+    const page = await this.#connection.read(`api/chat/history/${sessionId}?before=${first}`);
     if (this.#state.messages[0]?.message_id !== first) return NONE;
     this.#set({ messages: [...page.messages, ...this.#state.messages], hasMore: page.has_more });
     return page.messages;
@@ -130,13 +148,18 @@ export class ChatClient {
   /** @param {string} [agent] */
   #start(agent = this.#options.agent) {
     const context = this.#options.context || undefined;
-    return { session_id: this.ensureSession(), client_id: randomId(), agent_name: agent || undefined, context };
+    return {
+      session_id: this.ensureSession(),
+      client_id: randomId(),
+      agent_name: agent || undefined,
+      context,
+    };
   }
 
   /** @param {api.Send} send */
   #queue(send) {
     if (send.type !== "chat" || !this.#refusesLength(send.content, send)) {
-      this.#outbox.update((sends) => [...sends, send]);
+      this.#outbox.add(send);
       this.#set({ error: null });
     }
     return send.client_id;
@@ -144,23 +167,17 @@ export class ChatClient {
 
   /** An oversized frame would close the socket at each retry. @param {api.Send} [refused] */
   #refusesLength(text = "", refused) {
-    if (text.length <= MAX_MESSAGE_CHARS || [...text.slice(0, 2 * MAX_MESSAGE_CHARS + 1)].length <= MAX_MESSAGE_CHARS) return false;
+    // The server counts code points, which take one or two units each.
+    if ([...text.slice(0, 2 * MAX_MESSAGE_CHARS + 1)].length <= MAX_MESSAGE_CHARS) return false;
     /** @type {api.Refusal} */
-    const error = { type: "error", code: "too_long", error: "A message may have at most 100,000 characters.", refused };
+    const error = {
+      type: "error",
+      code: "too_long",
+      error: "A message may have at most 100,000 characters.",
+      refused,
+    };
     this.#set({ error }, error);
     return true;
-  }
-
-  /** Posts the oldest send of each session that is free to take it. */
-  #flush() {
-    const { connection, sessionId, messages } = this.#state;
-    if (connection !== "online") return;
-    for (const { stop, ...send } of this.#outbox.sends) {
-      const waits = send.session_id === sessionId && (!this.#synced || isLive(messages.at(-1)));
-      if (waits || this.#posted.has(send.session_id)) continue;
-      this.#posted.add(send.session_id);
-      this.#connection.send(send);
-    }
   }
 
   /** @param {ClientFrame & {run_id: string}} command */
@@ -182,14 +199,19 @@ export class ChatClient {
 
   /** Takes the sends that `frame` answers out of the outbox. @param {ServerFrame} frame */
   #settle(frame) {
-    const messages = frame.type === "snapshot" ? frame.messages : frame.type === "run_started" ? [frame.message, frame.reply] : NONE;
+    const messages =
+      frame.type === "snapshot"
+        ? frame.messages
+        : frame.type === "run_started"
+          ? [frame.message, frame.reply]
+          : NONE;
     const ids = [frame, ...messages].map((one) => "client_id" in one && one.client_id);
-    const send = this.#outbox.sends.find((send) => ids.includes(send.client_id));
+    const send = this.#outbox.take(ids);
     if (!send) return;
-    this.#outbox.update((sends) => sends.filter((one) => !ids.includes(one.client_id)));
-    if (send.stop && ids.indexOf(send.client_id, -2) > 0) this.#abort(messages.at(-1));
+    const isNewest = messages.slice(-2).some((message) => message.client_id === send.client_id);
+    if (send.stop && isNewest) this.#abort(messages.at(-1));
     // Out of sight, a run's end goes unseen, so that session's next send waits until it is opened.
-    if (send.session_id === this.#state.sessionId) this.#posted.delete(send.session_id);
+    if (send.session_id === this.#state.sessionId) this.#outbox.posted.delete(send.session_id);
     else this.#connection.send({ type: "unsubscribe", session_id: send.session_id });
     return send;
   }
@@ -197,20 +219,19 @@ export class ChatClient {
   /** @param {ServerFrame} frame */
   #receive(frame) {
     const settled = this.#settle(frame);
+    if (frame.type === "ask_response_ack" || (frame.type === "error" && !frame.client_id)) {
+      this.#commands = this.#commands.filter(({ type }) => type !== "ask_response");
+    }
     if (frame.type === "error") {
-      if (!frame.client_id) this.#commands = this.#commands.filter(({ type }) => type === "chat_abort");
       const error = { ...frame, refused: settled };
       return this.#set({ error }, error);
-    }
-    if (frame.type === "ask_response_ack") {
-      this.#commands = this.#commands.filter(({ type }) => type === "chat_abort");
     }
     if (frame.type === "pong" || frame.session_id !== this.#state.sessionId) return;
     if (frame.type === "snapshot") {
       this.#synced = true;
       this.#seq = frame.seq;
       this.#set({ title: frame.title, messages: frame.messages, hasMore: frame.has_more }, frame);
-      frame.messages.forEach((message) => this.#loadWhole(message));
+      frame.messages.forEach((message) => this.#finish(message));
     } else if (frame.type === "session_deleted") {
       this.open(null);
       this.#set({}, frame);
@@ -233,44 +254,37 @@ export class ChatClient {
       if (!isLive(last) && (kept || !message.parent_id)) {
         this.#seq = frame.seq;
         const hasMore = kept > 0 && this.#state.hasMore;
-        this.#set({ title, hasMore, messages: [...messages.slice(0, kept), message, reply] }, frame);
-        this.#loadWhole(frame.truncated ? { ...message, truncated: true } : message);
+        this.#set(
+          { title, hasMore, messages: [...messages.slice(0, kept), message, reply] },
+          frame,
+        );
+        this.#finish(frame.truncated ? { ...message, truncated: true } : message);
         return true;
       }
     } else if (known && known === last && frame.seq === this.#seq + 1) {
       this.#seq = frame.seq;
       const reply = fold(known, frame);
-      if (!isLive(reply)) this.#commands = this.#commands.filter(({ run_id }) => run_id !== frame.run_id);
       this.#set({ messages: messages.with(-1, reply) }, frame);
-      this.#loadWhole(reply);
+      this.#finish(reply);
       return true;
     }
     this.#subscribe(frame.session_id);
     return false;
   }
 
-  /** A live reply waits for its end: a fetched copy would not line up with `seq`. @param {Message} cut */
-  async #loadWhole(cut) {
-    if (!cut.truncated || isLive(cut)) return;
-    const message = await this.#read(`api/chat/messages/${cut.message_id}`).catch(() => null);
+  /** Once a message has ended, drops its commands and fetches what was cut. @param {Message} cut */
+  async #finish(cut) {
+    // A fetched copy of a live reply would not line up with `seq`.
+    if (isLive(cut)) return;
+    this.#commands = this.#commands.filter(({ run_id }) => run_id !== cut.message_id);
+    if (!cut.truncated) return;
+    const message = await this.#connection
+      .read(`api/chat/messages/${cut.message_id}`)
+      .catch(() => null);
     const { messages } = this.#state;
     const at = messages.findLastIndex(({ message_id }) => message_id === cut.message_id);
-    if (message && at >= 0) this.#set({ messages: messages.with(at, message) }, { type: "message_loaded", message });
-  }
-
-  /** @param {string | URL} path */
-  #get(path) {
-    const { token } = this.#options;
-    return fetch(new URL(path, this.#root), { headers: token ? { Authorization: `Bearer ${token}` } : {} });
-  }
-
-  /** @param {string} path */
-  async #read(path) {
-    const url = new URL(path, this.#root);
-    if (this.#options.html) url.searchParams.set("html", "1");
-    const response = await this.#get(url);
-    if (!response.ok) throw new Error(`${url} answered ${response.status}`);
-    return response.json();
+    if (message && at >= 0)
+      this.#set({ messages: messages.with(at, message) }, { type: "message_loaded", message });
   }
 
   /** @param {Partial<api.ChatState>} change @param {api.Frame} [frame] */
@@ -278,12 +292,19 @@ export class ChatClient {
     const before = this.#state;
     const state = { ...before, ...change };
     const sends = this.#outbox.sends.filter((send) => send.session_id === state.sessionId);
-    if (sends.length !== before.outbox.length || sends.some((send, at) => send !== before.outbox[at])) state.outbox = sends;
+    if (
+      sends.length !== before.outbox.length ||
+      sends.some((send, at) => send !== before.outbox[at])
+    )
+      state.outbox = sends;
     const reply = state.messages.at(-1);
     state.running = isLive(reply) || sends.length > 0;
     state.pendingElements = reply && isLive(reply) ? reply.elements : NONE;
     this.#state = state;
-    this.#flush();
+    if (state.connection === "online") {
+      const busySession = !this.#synced || isLive(reply) ? state.sessionId : null;
+      for (const send of this.#outbox.due(busySession)) this.#connection.send(send);
+    }
     if (frame) for (const listener of this.#listeners) listener(frame);
     for (const subscriber of this.#subscribers) subscriber(this.#state);
   }

@@ -1,3 +1,4 @@
+/** @import { ConnectionState, Options } from "./client.js" */
 /** @import { ClientFrame, ServerFrame } from "./frames.js" */
 
 const QUIET_MS = 20_000;
@@ -14,11 +15,11 @@ export class Connection {
   #options;
 
   /**
-   * @param {{url: URL, token?: string, checkLogin(): Promise<Response>,
-   *   onFrame(frame: ServerFrame): void, onState(state: import("./client.js").ConnectionState): void}} options
+   * @param {Options & {onFrame(frame: ServerFrame): void, onState(state: ConnectionState): void}} options
    */
   constructor(options) {
     this.#options = options;
+    this.root = new URL(String(options.url ?? "").replace(/\/?$/, "/"), globalThis.location?.href);
     globalThis.addEventListener?.("online", () => this.#connect(), this.#events);
     globalThis.addEventListener?.("offline", () => this.#retry(), this.#events);
     this.#connect();
@@ -32,14 +33,35 @@ export class Connection {
     if (!this.#probing) this.#ping();
   }
 
+  /** The JSON at a REST route. @param {string} path */
+  async read(path) {
+    const response = await this.#get(path);
+    if (!response.ok) throw new Error(`${path} answered ${response.status}`);
+    return response.json();
+  }
+
   close() {
     this.#events.abort();
     this.#drop();
   }
 
+  /** @param {string} path */
+  #url(path) {
+    const url = new URL(path, this.root);
+    if (this.#options.html) url.searchParams.set("html", "1");
+    return url;
+  }
+
+  /** @param {string} path */
+  #get(path) {
+    const { token } = this.#options;
+    return fetch(this.#url(path), { headers: token ? { Authorization: `Bearer ${token}` } : {} });
+  }
+
   #connect() {
     this.#drop();
-    const { url, token, onFrame, onState } = this.#options;
+    const { token, onFrame, onState } = this.#options;
+    const url = this.#url("api/chat/ws").href.replace("http", "ws");
     const socket = (this.#socket = new WebSocket(url, token ? ["aiui", token] : []));
     let opened = false;
     this.#expectAnswer();
@@ -64,9 +86,10 @@ export class Connection {
 
   // To a browser, a refused handshake looks like a network failure.
   async #checkLogin() {
-    const response = await this.#options.checkLogin().catch(() => null);
+    const response = await this.#get("sessions?limit=1").catch(() => null);
     if (response?.status !== 401 && response?.status !== 403) return;
     const refusal = await response.json().catch(() => null);
+    // A refusal without our `code` came from a proxy.
     if (this.#events.signal.aborted || !refusal?.code) return;
     this.#options.onFrame({ ...refusal, type: "error" });
     this.#signOut();

@@ -31,7 +31,9 @@ export function fold(before, frame) {
   /** @param {(elements: Element[]) => Element[]} change @param {string} id */
   const relist = (id, change) => {
     reply.toolCalls = reply.toolCalls.map((call) =>
-      call.elements.some((one) => one.id === id) ? { ...call, elements: change(call.elements) } : call,
+      call.elements.some((one) => one.id === id)
+        ? { ...call, elements: change(call.elements) }
+        : call,
     );
   };
   const done = type.endsWith("completed");
@@ -50,8 +52,18 @@ export function fold(before, frame) {
       break;
     case "tool_call_started":
     case "tool_call_completed": {
-      const blank = { status: "running", result: null, formatted_result: "", full_url: "", elements: [], duration_ms: null };
-      reply.toolCalls = put(reply.toolCalls, "step_number", { ...(!old && { ...blank, agent_name }), ...fields });
+      const blank = {
+        status: "running",
+        result: null,
+        formatted_result: "",
+        full_url: "",
+        elements: [],
+        duration_ms: null,
+      };
+      reply.toolCalls = put(reply.toolCalls, "step_number", {
+        ...(!old && { ...blank, agent_name }),
+        ...fields,
+      });
       part("tool", { step_number: fields.step_number });
       break;
     }
@@ -89,7 +101,8 @@ export function fold(before, frame) {
       break;
     case "run_continued":
       part("question", fields);
-      if (!reply.parts.some((part) => part.type === "question" && part.status === "open")) reply.status = "running";
+      if (!reply.parts.some((part) => part.type === "question" && part.status === "open"))
+        reply.status = "running";
       break;
     case "team_run_started":
       part("member", { status: "running", error: "" });
@@ -100,7 +113,10 @@ export function fold(before, frame) {
       break;
     case "team_run_error":
     case "team_run_cancelled":
-      part("member", { status: type.endsWith("error") ? "failed" : "cancelled", error: fields.error ?? "" });
+      part("member", {
+        status: type.endsWith("error") ? "failed" : "cancelled",
+        error: fields.error ?? "",
+      });
       break;
     case "run_completed":
       reply.status = "completed";
