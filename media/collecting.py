@@ -1,7 +1,6 @@
 """Turns what detection finds into elements. It blocks, so call it off the event loop."""
 
 import base64
-import logging
 import re
 import threading
 import uuid
@@ -21,8 +20,6 @@ from django_aiui.media.payloads import bytes_of
 from django_aiui.media.rules import Found
 from django_aiui.media.shapes import Element, element_type
 from django_aiui.values import strict_json
-
-logger = logging.getLogger(__name__)
 
 _STORED = re.compile(r"/.*/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 
@@ -127,10 +124,7 @@ class Collector:
             )
         try:
             saved = self.save(row, data)
-        except MediaError:
-            raise
-        except Exception:  # Each storage backend has errors of its own.
-            logger.exception("A file of message %s could not be stored.", self._message_pk)
+        except store.NOT_STORED:
             element = elements.with_file(element, _unstored(row, data))
         else:
             element = elements.with_file(element, saved.element())

@@ -68,10 +68,8 @@ class Intake:
     async def _copied(self, url: str) -> Element | None:
         try:
             return await workers(self._keep_image, await links.download(url), url)
-        except (links.LinkError, MediaError) as error:
-            logger.info("An image of message %s stays a link: %s", self._message_pk, error)
-        except Exception:  # Each storage backend has errors of its own.
-            logger.exception("An image of message %s could not be stored.", self._message_pk)
+        except (links.LinkError, MediaError, *store.NOT_STORED) as error:
+            logger.info("An image of message %s stays a link: %r", self._message_pk, error)
         return None
 
     def _keep_image(self, data: bytes, url: str) -> Element:
@@ -94,8 +92,7 @@ class Intake:
             rest = f"The whole result is at {url}"
         except MediaError as error:
             rest = f"The rest was not kept: {error}"
-        except Exception:  # Each storage backend has errors of its own.
-            logger.exception("A result of message %s could not be stored.", self._message_pk)
+        except store.NOT_STORED:
             rest = "The rest could not be stored."
         head = whole[: limits.SHORTENED_BYTES].decode(errors="ignore")
         return Taken(f"{head}…\n[Shortened from {len(whole):,} bytes. {rest}]", taken.elements, url)

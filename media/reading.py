@@ -35,24 +35,23 @@ class StoredFile:
 
     async def read(self) -> bytes:
         """The file as it was stored."""
-        return await workers(lambda: storage.read(str(self._row("file").file.name)))
+        return await workers(lambda: storage.read(str(self._row().file.name)))
 
     async def text(self) -> str:
         """The text in a file of kind `text`, cut to fit."""
-        return await query(lambda: self._row("text").text)
+        return await query(lambda: self._row(with_text=True).text)
 
     async def picture(self) -> tuple[bytes, str]:
         """A file of kind `image`, upright, scaled down and without metadata, and its MIME type."""
         try:
-            data = await workers(
-                lambda: rendition(self._row("file", "picture", "content_type"), "picture")
-            )
+            data = await workers(lambda: rendition(self._row(), "picture"))
         except MediaError as error:
             raise OSError(str(error)) from error
         return data, "image/png" if data.startswith(b"\x89PNG") else "image/jpeg"
 
-    def _row(self, *fields: str) -> Attachment:
+    def _row(self, *, with_text: bool = False) -> Attachment:
+        rows = Attachment.objects.defer(None) if with_text else Attachment.objects.all()
         try:
-            return Attachment.objects.defer(None).only(*fields).get(pk=self.id)
+            return rows.get(pk=self.id)
         except Attachment.DoesNotExist:
             raise FileNotFoundError(self.url) from None

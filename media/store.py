@@ -1,6 +1,7 @@
 """Checks files and keeps them. All of this blocks, so call it off the event loop."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -9,6 +10,7 @@ from typing import Any, Literal
 from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
+from django_aiui.db import UNAVAILABLE
 from django_aiui.media import images, limits, sniffing, storage
 from django_aiui.media.extraction import extract
 from django_aiui.media.limits import MediaError, check_size
@@ -16,8 +18,18 @@ from django_aiui.media.models import Attachment
 from django_aiui.media.shapes import element_type
 from django_aiui.values import clean_text
 
+logger = logging.getLogger(__name__)
+
 # Control characters, and the marks that would show `x\u202etxt.js` as `xsj.txt`.
 _UNFIT_IN_NAMES = re.compile("[\x00-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
+
+
+class StorageError(Exception):
+    """The storage would not take a file. The cause has been logged."""
+
+
+NOT_STORED = (StorageError, *UNAVAILABLE)
+"""What `save` raises through no fault of the file."""
 
 
 def store_bytes(
@@ -70,7 +82,7 @@ def save(
     if check_room:
         check_room(row.size)
     row.session_id, row.message_id = session_pk, message_pk
-    row.file = name = storage.write(data)
+    row.file = name = _write(data, session_pk)
     try:
         with transaction.atomic():
             row.save(force_insert=True)
@@ -90,10 +102,21 @@ def rendition(row: Attachment, field: Literal["preview", "picture"]) -> bytes:
         return storage.read(name)
     scale = images.preview if field == "preview" else images.picture
     data = scale(storage.read(str(row.file.name)), row.content_type)
-    name = storage.write(data)
+    try:
+        name = _write(data, row.session_id)
+    except StorageError:
+        return data
     if not Attachment.objects.filter(pk=row.pk, **{field: ""}).update(**{field: name}):
         storage.current_storage().delete(name)
     return data
+
+
+def _write(data: bytes, session_pk: Any) -> str:
+    try:
+        return storage.write(data)
+    except Exception as error:  # Each backend has errors of its own.
+        logger.exception("A file of session %s could not be stored.", session_pk)
+        raise StorageError from error
 
 
 def _base_name(name: str) -> str:
