@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
@@ -7,3 +9,8 @@ class ChatConfig(AppConfig):
     label = "aiui_chat"
     verbose_name = _("AI chat")
     default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        # These register signal receivers and system checks.
+        for name in ("access", "doors.sockets", "runs.engine"):
+            import_module(f"{self.name}.{name}")

@@ -146,7 +146,7 @@ class LlmContent(PartFrame):
 
 
 class Reasoning(PartFrame):
-    """Each `step` is appended to the part's text."""
+    """`separator` and then `step` are appended to the part's text."""
 
     type: Literal[
         "reasoning_started",
@@ -157,6 +157,7 @@ class Reasoning(PartFrame):
         "team_reasoning_completed",
     ]
     step: str
+    separator: str
 
 
 class ToolCallStarted(PartFrame):
@@ -281,6 +282,8 @@ class Snapshot(TypedDict):
     title: str
     messages: list[Message]
     has_more: bool
+    client_id: NotRequired[str]
+    """Set when it answers a send that had been received before."""
 
 
 class SessionDeleted(TypedDict):

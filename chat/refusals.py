@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 HTTP_STATUS = {
     "invalid": 400,
     "too_long": 400,
@@ -11,6 +13,8 @@ HTTP_STATUS = {
     "not_found": 404,
     "busy": 409,
     "not_paused": 409,
+    "already_sent": 409,
+    "no_active_run": 409,
     "too_large": 413,
     "storage_limit": 413,
     "unsupported": 415,
@@ -38,3 +42,11 @@ class Refusal(Exception):
     def as_json(self) -> dict[str, Any]:
         retry = {} if self.retry_after is None else {"retry_after": self.retry_after}
         return {"code": self.code, "error": self.error, **retry}
+
+
+def busy() -> Refusal:
+    return Refusal("busy", _("This chat is still answering. Wait for the reply, or stop it."))
+
+
+def unavailable() -> Refusal:
+    return Refusal("unavailable", _("The chat is unavailable just now. Try again."), retry_after=2)

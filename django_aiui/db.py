@@ -4,14 +4,19 @@
 open a connection for each call. These few threads keep theirs.
 """
 
+import asyncio
+import logging
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
+from itertools import chain, repeat
 from typing import Any, ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.db import InterfaceError, OperationalError, connections
+
+logger = logging.getLogger("django_aiui")
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,7 +39,10 @@ def _on_live_connection(work: Callable[[], T]) -> T:
 
 
 class Threads:
+    every: list["Threads"] = []
+
     def __init__(self, name: str, count: int) -> None:
+        self.every.append(self)
         self._count = count
         self._pool = ThreadPoolExecutor(count, thread_name_prefix=f"aiui-{name}")
         self._run: Callable[..., Awaitable[Any]] = sync_to_async(
@@ -55,8 +63,28 @@ class Threads:
         wait([self._pool.submit(close) for _ in range(self._count)])
 
 
+def close_connections() -> None:
+    """Close what every pool keeps open, as dropping a PostgreSQL test database requires."""
+    for threads in Threads.every:
+        threads.close_connections()
+
+
 query = Threads("query", 4)
 """For short reads and single writes: `await query(function, *args)`."""
 
+hooks = Threads("hooks", 4)
+"""For the host's own code, which may be slow."""
+
 writer = Threads("writer", 1)
 """For the run engine's batches, which must land in order."""
+
+
+async def patiently(call: Callable[..., Awaitable[T]], *args: Any) -> T:
+    """`await call(*args)`, again and again for as long as the database is away."""
+    for delay in chain((0.05, 0.2, 0.5), repeat(1)):
+        try:
+            return await call(*args)
+        except UNAVAILABLE as failure:
+            logger.warning("Waiting for the database: %s", type(failure).__name__)
+            await asyncio.sleep(delay)
+    raise AssertionError("The delays never run out.")

@@ -1,7 +1,7 @@
 """The class that every agent backend extends."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from django_aiui.providers.events import RunEvent
@@ -13,6 +13,9 @@ class ProviderError(Exception):
 
 class BaseProvider(ABC):
     """One instance, made from its `OPTIONS`, serves every run of every user at once."""
+
+    starters: Sequence[Any] = ()
+    """Prompts that the page offers in a new chat."""
 
     @abstractmethod
     def run(

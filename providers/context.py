@@ -1,5 +1,6 @@
 """What the run engine tells a provider, and a provider tells its tools."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -83,6 +84,8 @@ class PastMessage:
     """A reply's text and tool calls, in the order in which they came."""
     attachments: Sequence[AttachedFile] = ()
     """A user's uploads, or the images that a reply showed outside its tool calls."""
+    run_id: str = ""
+    """The run that made a reply."""
 
 
 class RunChannel(Protocol):
@@ -121,6 +124,7 @@ class RunContext:
     attachments: Sequence[AttachedFile] = ()
     page: Mapping[str, Any] = field(default_factory=dict)
     """The signed `context=` of the `{% aiui_chat %}` tag."""
+    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
 
 
 class Context(TypedDict):

@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from django_aiui.chat.doors.handshake import NotUpgraded
+
+urlpatterns = [
+    path("api/chat/ws", NotUpgraded.as_view(), name="socket"),
+]

@@ -4,10 +4,12 @@ import uuid
 from typing import Self
 
 from django.conf import settings
+from django.contrib.auth.models import AnonymousUser
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from django_aiui.chat.models.fields import JSONText
 from django_aiui.chat.owners import Owner
 
 
@@ -41,7 +43,9 @@ class Session(models.Model):
     key = models.CharField(_("session id"), max_length=64)
     title = models.CharField(_("title"), max_length=200, blank=True)
     agent_name = models.CharField(_("last agent"), max_length=100, blank=True)
+    # The length of the shown branch, and its last message.
     message_count = models.PositiveIntegerField(_("messages"), default=0)
+    head = models.UUIDField(null=True, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     updated_at = models.DateTimeField(_("updated"), default=timezone.now, db_index=True)
     # How other processes learn that their watchers are behind: `revision` counts runs and
@@ -61,6 +65,10 @@ class Session(models.Model):
 
     def __str__(self) -> str:
         return self.title or self.key
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.account, self.user or AnonymousUser())
 
 
 class Message(models.Model):
@@ -84,8 +92,8 @@ class Message(models.Model):
     status = models.CharField(_("status"), max_length=11, choices=Status, default=Status.COMPLETED)
     content = models.TextField(_("content"), blank=True)
     # Tool and element parts only point to their rows.
-    parts = models.JSONField(default=list, blank=True)
-    attachments = models.JSONField(default=list, blank=True)
+    parts = JSONText(default=list, blank=True)
+    attachments = JSONText(default=list, blank=True)
     agent_name = models.CharField(_("agent"), max_length=100, blank=True)
     error = models.TextField(_("error"), blank=True)
     seq = models.PositiveIntegerField(default=0, editable=False)
@@ -108,7 +116,7 @@ class Message(models.Model):
                 fields=["session", "depth"], condition=models.Q(active=True), name="aiui_one_branch"
             ),
             models.UniqueConstraint(
-                fields=["session", "client_id"],
+                fields=["session", "client_id", "role"],
                 condition=~models.Q(client_id=""),
                 name="aiui_sent_once",
             ),
@@ -123,14 +131,14 @@ class ToolCall(models.Model):
     step_number = models.PositiveIntegerField(_("step"))
     tool_call_id = models.TextField(_("call id"))
     name = models.CharField(_("tool"), max_length=200, db_index=True)
-    args = models.JSONField(_("arguments"), default=dict, blank=True)
+    args = JSONText(_("arguments"), default=dict, blank=True)
     icon = models.TextField(blank=True)
     description = models.TextField(_("description"), blank=True)
     status = models.CharField(_("status"), max_length=9)
-    result = models.JSONField(_("result"), null=True, blank=True)
+    result = JSONText(_("result"), null=True, blank=True)
     formatted_result = models.TextField(_("summary"), blank=True)
     full_url = models.TextField(blank=True)
-    element_ids = models.JSONField(default=list, blank=True)
+    element_ids = JSONText(default=list, blank=True)
     duration_ms = models.PositiveIntegerField(_("milliseconds"), null=True, blank=True)
     error_detail = models.TextField(_("error detail"), blank=True)
 
@@ -149,7 +157,7 @@ class Element(models.Model):
     message = models.ForeignKey(Message, models.CASCADE, related_name="elements", db_index=False)
     part_id = models.PositiveIntegerField()
     type = models.CharField(_("type"), max_length=5)
-    data = models.JSONField(_("properties"))
+    data = JSONText(_("properties"))
 
     class Meta:
         verbose_name = _("element")

@@ -17,6 +17,7 @@ class Run(models.Model):
 
     message = models.OneToOneField(Message, models.CASCADE, primary_key=True, related_name="run")
     session = models.ForeignKey(Session, models.CASCADE, related_name="runs")
+    account = models.CharField(_("account"), max_length=200)
     agent_name = models.CharField(_("agent"), max_length=100)
     status = models.CharField(_("status"), max_length=11, choices=Status, default=Status.RUNNING)
     started_at = models.DateTimeField(_("started"), default=timezone.now, db_index=True)
@@ -34,7 +35,7 @@ class Run(models.Model):
     # The engine that drives it. Once the lease runs out, any other marks it interrupted.
     owner = models.CharField(max_length=32, editable=False)
     lease_until = models.DateTimeField(editable=False)
-    # Commands from other processes wait here for the owner. `question` is the open one's part.
+    # Commands from other processes wait here for the owner. `question` is the latest one's part.
     stop_requested = models.BooleanField(default=False, editable=False)
     question = models.PositiveIntegerField(null=True, editable=False)
     answer = models.JSONField(null=True, editable=False)
@@ -50,7 +51,9 @@ class Run(models.Model):
             )
         ]
         indexes = [
-            models.Index(fields=["owner"], condition=models.Q(ended_at=None), name="aiui_live_runs")
+            models.Index(
+                fields=["account"], condition=models.Q(ended_at=None), name="aiui_live_runs"
+            )
         ]
 
     def __str__(self) -> str:

@@ -151,5 +151,9 @@ class Transcript:
         texts = list(self.each(TextPart))
         return "".join(part.text for part in [t for t in texts if not t.agent_name] or texts)
 
+    @property
+    def open_question(self) -> QuestionPart | None:
+        return next((part for part in self.each(QuestionPart) if part.status == "open"), None)
+
     def each(self, kind: type[P]) -> Iterator[P]:
         return (part for part in self.parts if isinstance(part, kind))

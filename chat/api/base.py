@@ -1,0 +1,168 @@
+"""What every API view shares. Nothing is taken from the host's DRF defaults."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import orjson
+from asgiref.sync import async_to_sync
+from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
+from django.core.handlers.asgi import ASGIRequest
+from django.db import connections, transaction
+from django.http import Http404, QueryDict
+from django.utils.cache import patch_cache_control
+from django.utils.translation import gettext as _
+from drf_spectacular.openapi import AutoSchema
+from rest_framework import exceptions
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import BaseParser, FormParser, MultiPartParser
+from rest_framework.renderers import BaseRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from django_aiui.chat.access import bearer_secret, owner_of, token_for
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.refusals import Refusal, unavailable
+from django_aiui.chat.requests import parse
+from django_aiui.chat.runs.engine import Engine, engine
+from django_aiui.db import UNAVAILABLE
+from django_aiui.values import clean_text
+
+T = TypeVar("T")
+View = TypeVar("View", bound=Callable[..., Any])
+
+MAX_JSON_BYTES = 16 * 2**20
+CODES = {400: "invalid", 403: "forbidden", 404: "not_found", 415: "unsupported"}
+
+
+def independent(view: View) -> View:
+    """Exempt a view from the host's ATOMIC_REQUESTS and LoginRequiredMiddleware.
+
+    The engine's threads must see what it writes, and it checks the login itself.
+    """
+    for alias in connections:
+        view = transaction.non_atomic_requests(alias)(view)
+    return login_not_required(view)
+
+
+class TokenOrSession(SessionAuthentication):
+    """A bearer token, or else the Django session with its CSRF check, for visitors too."""
+
+    def authenticate(self, request: Request) -> tuple[Any, Any]:
+        if (secret := bearer_secret(request)) is not None:
+            token = token_for(secret)
+            return token.user, token
+        return request._request.user, None
+
+
+class JsonIn(BaseParser):
+    media_type = "application/json"
+
+    def parse(self, stream: Any, media_type: Any = None, parser_context: Any = None) -> Any:
+        body = stream.read(MAX_JSON_BYTES + 1)
+        if len(body) > MAX_JSON_BYTES:
+            raise RequestDataTooBig
+        try:
+            return json.loads(body)
+        except (ValueError, RecursionError) as failure:
+            raise Refusal("invalid", _("The body is not JSON: %s") % failure) from None
+
+
+class JsonOut(BaseRenderer):
+    media_type = "application/json"
+    format = "json"
+    charset = None
+
+    def render(
+        self, data: Any, accepted_media_type: Any = None, renderer_context: Any = None
+    ) -> bytes:
+        return b"" if data is None else orjson.dumps(data, default=str)
+
+
+class AlwaysJson(DefaultContentNegotiation):
+    def select_renderer(self, request: Any, renderers: Any, format_suffix: Any = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class ChatView(APIView):
+    """Raise `Refusal` to answer with `{"error", "code"}`."""
+
+    authentication_classes = [TokenOrSession]
+    permission_classes = []
+    throttle_classes = []
+    parser_classes = [JsonIn, FormParser, MultiPartParser]
+    renderer_classes = [JsonOut]
+    content_negotiation_class = AlwaysJson  # type: ignore[assignment]
+    metadata_class = None
+    versioning_class = None
+    schema = AutoSchema()
+    owner: Owner
+
+    @classmethod
+    def as_view(cls, **initkwargs: Any) -> Any:
+        return independent(super().as_view(**initkwargs))
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self.owner = self.identify(request)
+        if request.auth is None:
+            TokenOrSession().enforce_csrf(request)
+
+    def identify(self, request: Request) -> Owner:
+        return owner_of(request)
+
+    def body(self, shape: type[T]) -> T:
+        data = self.request.data
+        return parse(shape, data.dict() if isinstance(data, QueryDict) else data)
+
+    def parameters(self, shape: type[T]) -> T:
+        given = self.request.query_params.items()
+        return parse(shape, {name: value for name, value in given if value})
+
+    def require_asgi(self) -> None:
+        if not isinstance(self.request._request, ASGIRequest):
+            text = _("Chatting needs an ASGI server such as daphne, and this site runs on WSGI.")
+            raise Refusal("needs_asgi", text)
+
+    def with_engine(self, work: Callable[[Engine], Awaitable[T]]) -> T:
+        """Wait for `work` on the event loop, holding no database connection meanwhile."""
+
+        async def on_loop() -> T:
+            return await work(engine())
+
+        for connection in connections.all(initialized_only=True):
+            if not connection.in_atomic_block:
+                connection.close()
+        return async_to_sync(on_loop)()
+
+    def handle_exception(self, exc: Exception) -> Response:
+        status = None
+        if isinstance(exc, exceptions.APIException):
+            status = exc.status_code
+            exc = Refusal(CODES.get(status, exc.default_code), clean_text(str(exc.detail)))
+        elif isinstance(exc, Http404):
+            exc = Refusal("not_found", _("There is nothing here."))
+        elif isinstance(exc, PermissionDenied):
+            exc = Refusal("forbidden", _("You do not have permission to do this."))
+        elif isinstance(exc, RequestDataTooBig):
+            exc = Refusal("too_large", _("The request is too large."))
+        elif isinstance(exc, SuspiciousOperation):
+            exc = Refusal("invalid", clean_text(str(exc)))
+        elif isinstance(exc, UNAVAILABLE):
+            exc = unavailable()
+        if not isinstance(exc, Refusal):
+            raise exc
+        response = Response(exc.as_json(), status or exc.status)
+        if exc.retry_after is not None:
+            response["Retry-After"] = exc.retry_after
+        if exc.code == "unauthenticated":
+            response["WWW-Authenticate"] = "Bearer"
+        return response
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        if not response.has_header("Cache-Control"):
+            patch_cache_control(response, private=True, no_store=True)
+        return super().finalize_response(request, response, *args, **kwargs)

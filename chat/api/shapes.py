@@ -1,0 +1,89 @@
+"""The bodies, query parameters and answers that only REST has."""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from django_aiui.chat import protocol, requests
+from django_aiui.chat.conversation.history import PAGE_SIZE
+from django_aiui.chat.transcript.parts import Status
+
+Limit = Annotated[int, Field(ge=1)]
+Title = Annotated[str, Field(max_length=200), requests.Clean]
+MOST_IN_A_PAGE = 1_000
+
+
+class Waiting(BaseModel):
+    wait: bool = True
+    """Whether to answer only once the run has ended or has a question."""
+
+
+class Send(requests.Chat, Waiting):
+    pass
+
+
+class Remake(requests.Start, Waiting):
+    pass
+
+
+class Respond(requests.Answer, Waiting):
+    pass
+
+
+class Feedback(BaseModel):
+    rating: Literal["up", "down", ""] | None
+    comment: Annotated[str, Field(max_length=10_000), requests.Clean] = ""
+
+
+class NewSession(BaseModel):
+    session_id: requests.SessionId | None = None
+    title: Title = ""
+
+
+class Rename(BaseModel):
+    title: Title
+
+
+class Drawn(BaseModel):
+    html: bool = False
+
+
+class HistoryQuery(Drawn):
+    limit: Limit = PAGE_SIZE
+    before: UUID | None = None
+
+
+class SessionsQuery(BaseModel):
+    q: str = ""
+    limit: Limit = 100
+    before: str | None = None
+
+
+class RunAnswer(BaseModel):
+    message_id: str
+    session_id: str
+    run_id: str
+    status: Status | Literal["sent"]
+    message: protocol.Message | None
+
+
+class Aborted(BaseModel):
+    status: Literal["aborted", "no_active_run"]
+    run_id: str | None
+
+
+class History(BaseModel):
+    session_id: str
+    messages: list[protocol.Message]
+    has_more: bool
+
+
+class Runs(BaseModel):
+    runs: list[protocol.Message]
+    has_more: bool
+
+
+class Sessions(BaseModel):
+    sessions: list[protocol.Session]
+    before: str | None

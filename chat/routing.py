@@ -1,0 +1,47 @@
+"""Adds the chat's socket to a site's ASGI application."""
+
+import asyncio
+import io
+from typing import Any
+
+from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest, get_script_prefix
+from django.urls import Resolver404, resolve, set_script_prefix
+from django.utils import translation
+
+from django_aiui.chat.doors.consumer import ChatConsumer
+from django_aiui.chat.runs.engine import engine
+from django_aiui.chat.runs.shutdown import hook_into_daphne, lifespan
+from django_aiui.media.backpressure import SEND
+
+mounted: list[Any] = []
+"""The applications that `with_chat` has wrapped, for the system check that misses it."""
+
+
+def with_chat(application: Any) -> Any:
+    """Serve the chat's socket wherever its URLs are included, and pass all else on."""
+    mounted.append(application)
+
+    async def site(scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "lifespan":
+            return await lifespan(application, scope, receive, send)
+        engine()  # Its upkeep ends the runs that a dead process left, whatever is asked for.
+        hook_into_daphne(asyncio.get_running_loop())
+        if scope["type"] == "websocket" and (request := _chat_handshake(scope)):
+            return await ChatConsumer(request)(scope, receive, send)
+        return await application({**scope, SEND: send}, receive, send)
+
+    return site
+
+
+def _chat_handshake(scope: Any) -> ASGIRequest | None:
+    """The handshake as a request, if it is for the chat; with its prefix and language active."""
+    request = ASGIRequest({**scope, "method": "GET"}, io.BytesIO())
+    set_script_prefix(get_script_prefix(scope))
+    if "django.middleware.locale.LocaleMiddleware" in settings.MIDDLEWARE:
+        translation.activate(translation.get_language_from_request(request, check_path=True))
+    try:
+        match = resolve(request.path_info)
+    except Resolver404:
+        return None
+    return request if match.app_names[-1:] == ["aiui"] and match.url_name == "socket" else None

@@ -1,0 +1,209 @@
+"""A live reply's way in: cleans each event, stores its media and hands it to the fold."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, cast
+
+from django_aiui.chat.limits import check_storage
+from django_aiui.chat.runs.costs import Usage
+from django_aiui.chat.runs.feed import Feed
+from django_aiui.chat.runs.questions import Questions
+from django_aiui.chat.runs.starts import Start
+from django_aiui.chat.transcript.fold import Change
+from django_aiui.chat.transcript.parts import APPROVE, DENY, StepStatus, ToolPart
+from django_aiui.media.intake import Intake
+from django_aiui.media.reading import StoredFile
+from django_aiui.media.shapes import Element
+from django_aiui.providers import RunEvent, RunEventType, ToolOutput
+from django_aiui.values import clean_text
+
+logger = logging.getLogger("django_aiui")
+
+MEMBER_ENDS: dict[str, StepStatus] = {
+    "run_completed": "done",
+    "run_error": "failed",
+    "run_cancelled": "cancelled",
+}
+STILL_TAKEN = (RunEventType.MESSAGE_ELEMENT, RunEventType.USAGE)
+"""What counts even after the provider has said that it is done."""
+
+
+def text_of(value: Any, most: int | None = None) -> str:
+    return "" if value is None else clean_text(str(value))[:most]
+
+
+def stored_images(elements: Iterable[Element]) -> list[Any]:
+    return [StoredFile(e) for e in elements if e["type"] == "image" and "attachment_id" in e]
+
+
+class Channel:
+    """The `RunChannel` of one run."""
+
+    def __init__(
+        self,
+        start: Start,
+        feed: Feed,
+        questions: Questions,
+        on_end: Callable[[RunEvent], None],
+        on_tool_end: Callable[[ToolPart], None],
+    ) -> None:
+        self.done = False
+        """Whether the provider has said that it is."""
+        self.closed = False
+        self.usage: list[Usage] = []
+        self._feed = feed
+        self._fold = feed.fold
+        self._questions = questions
+        self._on_end = on_end
+        self._on_tool_end = on_tool_end
+        self._copies: dict[str, asyncio.Task[None]] = {}
+        room = partial(check_storage, start.owner)
+        self._intake = Intake(feed.session.pk, feed.session.head, check_room=room)
+
+    async def emit(self, event: RunEvent) -> None:
+        type = RunEventType(event.type)
+        if self.closed or (self.done and type not in STILL_TAKEN):
+            return
+        kind = type.removeprefix("team_")
+        member = (text_of(event.agent_name, 100) or "team") if kind != type else ""
+        feed, fold, extra = self._feed, self._fold, event.extra_data or {}
+        match kind:
+            case "run_content":
+                token = event.content if event.token is None else event.token
+                if token not in (None, ""):
+                    feed.add(str(token), (False, member))
+            case "reasoning_step" if event.token is not None:
+                feed.add(str(event.token), (True, member))
+            case "reasoning_step":
+                step = self._prose(event.step or event.content)
+                self._publish(fold.reasoning(step, member, paragraph=True))
+            case "reasoning_started":
+                self._publish(fold.reasoning_started(member, self._prose(event.step)))
+            case "reasoning_completed":
+                self._publish(fold.reasoning_completed(member))
+            case "llm_content" if event.content:
+                self._publish(fold.narration(self._prose(event.content)))
+            case "tool_call_started":
+                await self._tool_started(event, extra, member)
+            case "tool_call_completed":
+                await self._tool_completed(event, extra, member)
+            case "message_element":
+                await self._show(extra.get("element", extra))
+            case "references":
+                found = await self._intake.take_value(event.references or [])
+                sources = [
+                    each if isinstance(each, dict) else {"name": str(each)} for each in found
+                ]
+                self._publish(fold.references(text_of(event.query or extra.get("query")), sources))
+            case "memory_update_started" | "updating_memory" | "memory_update_completed":
+                data = await self._object(extra.get("memory_data", extra))
+                self._publish(fold.memory(kind, data, member))
+            case "run_paused":
+                question = extra.get("question") or event.content
+                event.result = await self.ask(text_of(question), extra.get("options") or ())
+            case "usage":
+                self.usage.append(Usage.of(extra))
+            case "run_started" if member:
+                self._publish(fold.member_started(member))
+            case _ if kind in MEMBER_ENDS and member:
+                content, error = text_of(event.content), text_of(event.error)
+                self._publish(fold.member_ended(member, MEMBER_ENDS[kind], content, error))
+            case _ if kind in MEMBER_ENDS:
+                if extra.get("elements"):
+                    await self._show({"elements": extra["elements"]})
+                self.done = True
+                self._on_end(event)
+
+    async def ask(self, question: str, options: Sequence[str] = ()) -> str | None:
+        return await self._questions.ask(text_of(question), [text_of(each) for each in options])
+
+    async def approve(self, tool_call_id: str) -> bool:
+        card = self._fold.card(text_of(tool_call_id))
+        if card is None:
+            raise ValueError(f"No tool call has started with the id {tool_call_id!r}.")
+        response = await self._questions.ask(card.description, [APPROVE, DENY], card)
+        return (response or "").strip().casefold() == APPROVE.casefold()
+
+    async def digest(self, result: Any, args: Mapping[str, Any] | None = None) -> ToolOutput:
+        taken = await self._intake.take_result(result, args)
+        return ToolOutput(
+            taken.value, taken.elements, stored_images(taken.elements), taken.full_url
+        )
+
+    async def copied(self) -> None:
+        """Wait for the links that are being copied into storage."""
+        if self._copies:
+            await asyncio.wait(self._copies.values())
+
+    def close(self) -> None:
+        self.closed = True
+        self._questions.close()
+        for task in self._copies.values():
+            task.cancel()
+
+    def _publish(self, changes: Iterable[Change]) -> None:
+        # The run may have ended while this event's media was being stored.
+        if not self.closed:
+            self._feed.settle()
+            self._feed.publish(map(self._follow_up, changes))
+
+    def _follow_up(self, change: Change) -> Change:
+        if change.type == "message_element" and change.fields["element"].get("pending"):
+            element = change.fields["element"]
+            self._in_background(element["id"], self._copy(element))
+        elif change.type.endswith("tool_call_completed"):
+            self._on_tool_end(cast(ToolPart, change.part))
+        return change
+
+    def _in_background(self, element_id: str, work: Coroutine[Any, Any, None]) -> None:
+        if earlier := self._copies.get(element_id):
+            earlier.cancel()
+        self._copies[element_id] = asyncio.create_task(work)
+
+    async def _copy(self, element: Element) -> None:
+        copy = await self._intake.copy(element)
+        if self._fold.shows(element):
+            self._publish(self._fold.element(copy))
+
+    def _prose(self, value: Any) -> str:
+        return self._feed.within_limit(text_of(value))
+
+    async def _object(self, value: Any) -> dict[str, Any]:
+        data = await self._intake.take_value(value)
+        return data if isinstance(data, dict) else {"value": data}
+
+    async def _args(self, event: RunEvent) -> dict[str, Any] | None:
+        return None if event.args is None else await self._object(event.args)
+
+    async def _show(self, value: Any) -> None:
+        for element in await self._intake.take_element(value):
+            self._publish(self._fold.element(element))
+
+    async def _tool_started(self, event: RunEvent, extra: Mapping[str, Any], member: str) -> None:
+        started = self._fold.tool_started(
+            text_of(event.name, 200) or "tool",
+            text_of(event.tool_call_id, 200) or None,
+            await self._args(event),
+            member,
+            args_final=bool(extra.get("has_complete_args")),
+            icon=text_of(extra.get("icon"), 20),
+            label=text_of(extra.get("label"), 200),
+        )
+        self._publish(started)
+
+    async def _tool_completed(self, event: RunEvent, extra: Mapping[str, Any], member: str) -> None:
+        name, given_id = text_of(event.name, 200) or None, text_of(event.tool_call_id, 200) or None
+        args, output = await self._args(event), event.result
+        if not isinstance(output, ToolOutput):
+            # Any call's arguments may hold a host that the model chose, and this one's are unsure.
+            cards = self._feed.reply.each(ToolPart)
+            asked = {
+                str(card.step_number): card.args for card in cards if name in (None, card.name)
+            }
+            output = await self.digest(output, {**asked, "own": args})
+        error = text_of(event.error, 10_000)
+        self._publish(self._fold.tool_completed(name, given_id, args, output, error, member))
+        if error and extra.get("detail") and (card := self._fold.last_ended):
+            self._feed.record.tool_errors[card.step_number] = text_of(extra["detail"])

@@ -1,0 +1,72 @@
+"""Stops and answers, left in a run's row for whichever process owns it."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.conversation.sessions import find_session
+from django_aiui.chat.models import Run, Session
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.requests import Abort, Answer
+
+Reply = dict[str, Any]
+"""The `response` to a question, None if it expired, and who gave it (`by`)."""
+
+
+def _runs_named(owner: Owner, session_id: str | None, run_id: UUID | None) -> QuerySet[Run]:
+    sessions = Session.objects.owned_by(owner)
+    runs = Run.objects.filter(
+        session__in=sessions.filter(key=session_id) if session_id else sessions
+    )
+    return runs.filter(pk=run_id) if run_id else runs
+
+
+def request_stop(owner: Owner, abort: Abort) -> str | None:
+    """The id of the live run that is to stop, if there is one."""
+    runs = _runs_named(owner, abort.session_id, abort.run_id)
+    pk = runs.filter(ended_at=None).values_list("pk", flat=True).first()
+    if pk is None:
+        return None
+    Run.objects.filter(pk=pk).update(stop_requested=True)
+    return str(pk)
+
+
+def open_question(run_id: str, number: int) -> None:
+    Run.objects.filter(pk=run_id).update(question=number, answer=None)
+
+
+def _unanswered(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.filter(ended_at=None, question__isnull=False, answer__isnull=True)
+
+
+def store_answer(owner: Owner, answer: Answer, by: str) -> int:
+    """Give the question's part id. Only the first answer counts, from whichever tab or process."""
+    find_session(owner, answer.session_id)
+    runs = _unanswered(_runs_named(owner, answer.session_id, answer.run_id))
+    number = runs.values_list("question", flat=True).first()
+    reply = {"response": answer.response, "by": by}
+    if (
+        number
+        and answer.part_id in (None, number)
+        and runs.filter(question=number).update(answer=reply)
+    ):
+        return number
+    raise Refusal("not_paused", _("This question has been answered, or is no longer open."))
+
+
+def expire_question(run_id: str) -> Reply:
+    """Close the question. An answer that came first still counts."""
+    expired = {"response": None, "by": ""}
+    runs = Run.objects.filter(pk=run_id)
+    _unanswered(runs).update(answer=expired)
+    return runs.values_list("answer", flat=True).first() or expired
+
+
+def read_commands(engine_id: str) -> dict[str, tuple[bool, int | None, Reply | None]]:
+    """For each live run of this engine: whether to stop, its question's number and the answer."""
+    rows = Run.objects.live().filter(owner=engine_id)
+    found = rows.values_list("pk", "stop_requested", "question", "answer")
+    return {str(pk): (stop, question, answer) for pk, stop, question, answer in found}

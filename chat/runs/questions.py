@@ -1,0 +1,64 @@
+"""Pauses a run until its user answers."""
+
+import asyncio
+from collections.abc import Callable
+
+from django_aiui.chat.runs.commands import Reply, expire_question, open_question
+from django_aiui.chat.runs.feed import Feed
+from django_aiui.chat.transcript.parts import ToolPart
+from django_aiui.conf import config
+from django_aiui.db import patiently, query
+
+UNANSWERED: Reply = {"response": None, "by": ""}
+
+
+class Questions:
+    """One is open at a time. Its answer comes through the run's row, which admits only one."""
+
+    def __init__(self, feed: Feed, on_pause: Callable[[], None]) -> None:
+        self._feed = feed
+        self._on_pause = on_pause
+        self._turn = asyncio.Lock()
+        self._open: tuple[int, asyncio.Future[Reply]] | None = None
+        self._closed = False
+
+    async def ask(
+        self, question: str, options: list[str], about: ToolPart | None = None
+    ) -> str | None:
+        feed, run_id = self._feed, self._feed.reply.message_id
+        async with self._turn:
+            number = None
+            # The row must be ready before anyone sees the question; parts may come meanwhile.
+            while not self._closed and number != self._next_id():
+                number = feed.fold.next_id
+                await patiently(query, open_question, run_id, number)
+            if self._closed or number is None:
+                return None
+            answered: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+            self._open = number, answered
+            feed.publish(feed.fold.paused(question, options, about))
+            self._on_pause()
+            reply = UNANSWERED
+            try:
+                reply = await asyncio.wait_for(answered, config().ASK_TIMEOUT)
+            except TimeoutError:
+                reply = await patiently(query, expire_question, run_id)
+            finally:
+                self._open = None
+                if not self._closed:
+                    feed.settle()
+                    feed.publish(feed.fold.continued(reply["response"], reply["by"]))
+            return reply["response"]
+
+    def _next_id(self) -> int:
+        self._feed.settle()
+        return self._feed.fold.next_id
+
+    def answer(self, number: int | None, reply: Reply) -> None:
+        if self._open and self._open[0] == number and not self._open[1].done():
+            self._open[1].set_result(reply)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._open:
+            self.answer(self._open[0], UNANSWERED)

@@ -1,0 +1,119 @@
+"""What an engine does about once a second: checkpoints, commands, leases and catching up."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.utils import timezone
+
+from django_aiui.chat.models import Session
+from django_aiui.chat.runs.batches import Batcher
+from django_aiui.chat.runs.commands import read_commands
+from django_aiui.chat.runs.frames import Position, Topic
+from django_aiui.chat.runs.hub import Hub
+from django_aiui.chat.runs.leases import LEASE, interrupt_abandoned, renew
+from django_aiui.chat.runs.saves import Save, save_runs
+from django_aiui.conf import config
+from django_aiui.db import UNAVAILABLE, query, writer
+
+logger = logging.getLogger("django_aiui")
+
+CHECKPOINT = 1.0
+LEASE_CHECK = 3.0
+SLACK = timedelta(seconds=5)
+"""For clocks that differ, and for changes that are committed a while after they are stamped."""
+
+
+def _changed_elsewhere(engine_id: str, since: datetime) -> list[tuple[Topic, Position]]:
+    changed = Session.objects.filter(updated_at__gte=since - SLACK).exclude(writer=engine_id)
+    rows = changed.values_list("account", "key", "pk", "revision", "seq")
+    return [((account, key), Position(str(pk), *point)) for account, key, pk, *point in rows]
+
+
+class Upkeep:
+    def __init__(self, engine_id: str, hub: Hub) -> None:
+        self._engine_id = engine_id
+        self._hub = hub
+        self._checkpoints: Batcher[Save, bool] = Batcher(writer, partial(save_runs, engine_id))
+        self._poked = asyncio.Event()
+        self._compared_at = timezone.now()
+        self._away_at = float("-inf")
+
+    def poke(self) -> None:
+        """Look for commands and checkpoint now."""
+        self._poked.set()
+
+    async def serve(self) -> None:
+        await asyncio.gather(
+            self._repeat(self._tend_runs, self._until_poked),
+            self._repeat(self._compare, partial(asyncio.sleep, CHECKPOINT)),
+            self._repeat(self._tend_leases, partial(asyncio.sleep, LEASE_CHECK)),
+        )
+
+    async def _repeat(
+        self, chore: Callable[[], Awaitable[None]], pause: Callable[[], Awaitable[None]]
+    ) -> None:
+        while True:
+            try:
+                await chore()
+            except UNAVAILABLE as failure:
+                self._away_at = time.monotonic()
+                logger.warning("The database is away: %s", type(failure).__name__)
+            except Exception:
+                logger.exception("The run engine's upkeep failed")
+            await pause()
+
+    async def _until_poked(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CHECKPOINT):
+                await self._poked.wait()
+        self._poked.clear()
+
+    async def _tend_runs(self) -> None:
+        runs = list(self._hub.runs.values())
+        if not runs:
+            return
+        hung = time.monotonic() - config().IDLE_TIMEOUT
+        for run in runs:
+            if run.feed.active_at < hung and run.feed.reply.status == "running":
+                run.time_out()
+        commands = await query(read_commands, self._engine_id)
+        for run in runs:
+            # With no row, its session was deleted or another process gave it up for dead.
+            stop, question, answer = commands.get(run.id, (True, None, None))
+            if stop:
+                run.stop()
+            elif answer:
+                run.questions.answer(question, answer)
+        feeds = [run.feed for run in self._hub.runs.values()]
+        saving = {
+            feed: self._checkpoints.submit(save) for feed in feeds if (save := feed.checkpoint())
+        }
+        results = await asyncio.gather(*saving.values(), return_exceptions=True)
+        failures = {f: r for f, r in zip(saving, results, strict=True) if isinstance(r, Exception)}
+        for feed in failures:
+            feed.checkpoint_failed()
+        if failures:
+            raise failures.popitem()[1]
+
+    async def _compare(self) -> None:
+        now = timezone.now()
+        if self._hub.watchers:
+            for topic, stored in await query(
+                _changed_elsewhere, self._engine_id, self._compared_at
+            ):
+                self._hub.compare(topic, stored)
+        self._compared_at = now
+
+    async def _tend_leases(self) -> None:
+        driving = set(self._hub.runs)
+        if driving:
+            await writer(renew, self._engine_id, driving)
+        # While the database was away nobody could renew, so others get time to do so.
+        if time.monotonic() - self._away_at > LEASE.total_seconds() / 2:
+            for session in await query(interrupt_abandoned, self._engine_id, driving):
+                self._hub.changed((session.account, session.key))

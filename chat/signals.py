@@ -1,0 +1,9 @@
+"""What a host can listen to. Receivers run in a thread, and an exception in one is only logged."""
+
+from django.dispatch import Signal
+
+run_finished = Signal()
+"""A reply has been stored. Arguments: `reply`, a `Transcript`, and `run`, a `RunContext`."""
+
+tool_called = Signal()
+"""A tool call has ended. Arguments: `call`, a `ToolPart`, and `run`, a `RunContext`."""

@@ -1,0 +1,320 @@
+"""Folds a run's events into its reply, and says what each one changed.
+
+Values are clean and media is stored by the time they get here.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import uuid4
+
+from django_aiui.chat.transcript.calls import Args, Call, completed_call, repeated_start
+from django_aiui.chat.transcript.labels import SUMMARY_CHARS, describe, one_line, summarise
+from django_aiui.chat.transcript.parts import (
+    ElementPart,
+    MemberPart,
+    MemoryPart,
+    NarrationPart,
+    P,
+    Part,
+    QuestionPart,
+    ReasoningPart,
+    ReferencesPart,
+    Status,
+    StepStatus,
+    TextPart,
+    ToolPart,
+    Transcript,
+)
+from django_aiui.media.shapes import Element, settled
+from django_aiui.providers.context import ToolOutput
+
+MEMBER_ENDS = {"done": "run_completed", "failed": "run_error", "cancelled": "run_cancelled"}
+
+
+@dataclass(slots=True)
+class Change:
+    """A frame, before it is numbered."""
+
+    type: str
+    fields: dict[str, Any]
+    part: Part | None = None
+
+
+Changes = Iterator[Change]
+
+
+def _change(type: str, part: Part, *names: str, **fields: Any) -> Change:
+    """A frame about `part`, with the attributes `names`; a `team_` one if it is a member's."""
+    fields["part_id"] = part.id
+    for name in names:
+        fields[name] = getattr(part, name)
+    if part.agent_name:
+        fields["agent_name"] = part.agent_name
+        type = f"team_{type}"
+    return Change(type, fields, part)
+
+
+def end_of(reply: Transcript) -> Change:
+    """The frame that says how a reply ended."""
+    if reply.status == "completed":
+        return Change("run_completed", {"content": reply.content})
+    if reply.status == "cancelled":
+        return Change("run_cancelled", {})
+    return Change("run_error", {"status": reply.status, "error": reply.error})
+
+
+class Fold:
+    """Each method changes the reply as its result is iterated, a frame's worth at a time.
+
+    `member` is the name of a team member, or empty for the agent itself.
+    """
+
+    def __init__(self, reply: Transcript, clock: Callable[[], float] = time.monotonic) -> None:
+        self.reply = reply
+        self.next_id = max((part.id for part in reply.parts), default=0) + 1
+        self.last_ended: ToolPart | None = None
+        self._clock = clock
+        self._calls = [Call(card, None, True, clock()) for card in reply.each(ToolPart)]
+        self._thinking = {p.agent_name: p for p in reply.each(ReasoningPart) if not p.done}
+        self._latest: dict[str, Part] = {}
+
+    def text(self, token: str, member: str = "") -> Changes:
+        if member in self._thinking:
+            yield from self.reasoning_completed(member)
+        part = self._latest.get(member)
+        # Members may speak at once, so only the agent's own text yields to everyone's parts.
+        if not isinstance(part, TextPart) or not (member or part is self.reply.parts[-1]):
+            part = self._add(TextPart, member)
+        part.text += token
+        yield _change("run_content", part, token=token)
+
+    def narration(self, content: str) -> Changes:
+        yield from self.reasoning_completed()
+        yield _change("llm_content", self._add(NarrationPart, text=content), content=content)
+
+    def reasoning_started(self, member: str = "", step: str = "") -> Changes:
+        if member not in self._thinking:
+            part = self._thinking[member] = self._add(ReasoningPart, member, text=step)
+            yield _change("reasoning_started", part, step=step, separator="")
+
+    def reasoning(self, step: str, member: str = "", *, paragraph: bool = False) -> Changes:
+        yield from self.reasoning_started(member)
+        part = self._thinking[member]
+        separator = "\n\n" if paragraph and part.text else ""
+        part.text += separator + step
+        yield _change("reasoning_step", part, step=step, separator=separator)
+
+    def reasoning_completed(self, member: str = "") -> Changes:
+        if part := self._thinking.pop(member, None):
+            part.done = True
+            yield _change("reasoning_completed", part, step="", separator="")
+
+    def tool_started(
+        self,
+        name: str,
+        given_id: str | None,
+        args: Args,
+        member: str = "",
+        *,
+        args_final: bool = False,
+        icon: str = "",
+        label: str = "",
+    ) -> Changes:
+        if call := repeated_start(self._calls, name, given_id, args, args_final):
+            call.given_id = call.given_id or given_id
+            call.args_final |= args_final
+            card = call.card
+            if not args or args == card.args:
+                return
+            card.args = args
+            card.icon, card.description = describe(name, args, icon or card.icon, label)
+        else:
+            yield from self.reasoning_completed(member)
+            taken = any(given_id == call.card.tool_call_id for call in self._calls)
+            icon, description = describe(name, args or {}, icon, label)
+            card = self._add(
+                ToolPart,
+                member,
+                tool_call_id=given_id if given_id and not taken else str(uuid4()),
+                name=name,
+                args=args or {},
+                icon=icon,
+                description=description,
+                step_number=len(self._calls) + 1,
+            )
+            self._calls.append(Call(card, given_id, args_final, self._clock()))
+        shown = ("tool_call_id", "name", "args", "icon", "description", "step_number")
+        yield _change("tool_call_started", card, *shown)
+
+    def tool_completed(
+        self,
+        name: str | None,
+        given_id: str | None,
+        args: Args,
+        output: ToolOutput,
+        error: str = "",
+        member: str = "",
+    ) -> Changes:
+        result = {"error": error} if error and output.value is None else output.value
+        call = completed_call(self._calls, name, given_id, args, result)
+        if call is None:
+            yield from self.tool_started(name or "tool", given_id, args, member)
+            call = self._calls[-1]
+        card = call.card
+        if card.status != "running" and (card.result is not None or result is None):
+            return
+        # The card's frame lists the elements, and each new one then gets a frame of its own.
+        known = [part.element for part in self.reply.each(ElementPart)]
+        listed: dict[str, Element] = {}
+        for element in output.elements:
+            shown = _twin(element, [*known, *listed.values()]) or element
+            listed[shown["id"]] = shown
+        card.elements = list(listed.values())
+        card.result, card.full_url = result, output.full_url
+        summary = one_line(error, SUMMARY_CHARS) or summarise(result, card.elements)
+        yield self._end_call(call, "failed" if error else "done", summary)
+        for element in card.elements:
+            yield from self.element(element)
+
+    def card(self, given_id: str) -> ToolPart | None:
+        """The newest card that the provider knows by this id."""
+        return next((c.card for c in reversed(self._calls) if c.given_id == given_id), None)
+
+    def shows(self, element: Element) -> bool:
+        return any(part.element == element for part in self.reply.each(ElementPart))
+
+    def element(self, element: Element) -> Changes:
+        shown = list(self.reply.each(ElementPart))
+        part = next((part for part in shown if part.element["id"] == element["id"]), None)
+        twin = _twin(element, [each.element for each in shown])
+        if part is None:
+            if twin is None:
+                part = self._add(ElementPart, element=element)
+                yield _change("message_element", part, "element")
+        elif twin:
+            self.reply.parts.remove(part)
+            self._relist(element["id"], twin)
+            yield _change("element_removed", part, element_id=element["id"], same_as=twin["id"])
+        elif part.element != element:
+            part.element = element
+            self._relist(element["id"], element)
+            yield _change("message_element", part, "element")
+
+    def references(self, query: str, references: list[dict[str, Any]]) -> Changes:
+        part = self._add(ReferencesPart, query=query, references=references)
+        yield _change("references", part, "query", "references")
+
+    def memory(self, type: str, data: dict[str, Any], member: str = "") -> Changes:
+        updates = (p for p in self.reply.each(MemoryPart) if not p.done and p.agent_name == member)
+        part = next(updates, None) or self._add(MemoryPart, member)
+        part.memory_data = data or part.memory_data
+        part.done = type == "memory_update_completed"
+        yield _change(type, part, "memory_data")
+
+    def member_started(self, member: str) -> Changes:
+        if self._working(member) is None:
+            yield _change("run_started", self._add(MemberPart, member))
+
+    def member_ended(
+        self, member: str, status: StepStatus, content: str = "", error: str = ""
+    ) -> Changes:
+        yield from self.reasoning_completed(member)
+        yield from self.member_started(member)
+        part = self._working(member)
+        assert part is not None
+        part.status, part.error = status, error
+        fields: dict[str, Any] = {"error": error} if status == "failed" else {}
+        if status == "done":
+            # On a member's first turn, its text may have begun before it was announced.
+            first = next(p for p in self.reply.each(MemberPart) if p.agent_name == member)
+            fields = self._final_text(content, member, after=0 if part is first else part.id)
+        yield _change(MEMBER_ENDS[status], part, **fields)
+
+    def paused(self, question: str, options: list[str], about: ToolPart | None = None) -> Changes:
+        part = self._add(QuestionPart, question=question, options=options)
+        if about:
+            part.tool_call_id, part.name, part.args = about.tool_call_id, about.name, about.args
+        self.reply.status = "paused"
+        yield _change("run_paused", part, "question", "options", "tool_call_id", "name", "args")
+
+    def continued(self, response: str | None, answered_by: str = "") -> Changes:
+        """Close the open question; unanswered, if `response` is None."""
+        for part in self.reply.each(QuestionPart):
+            if part.status == "open":
+                part.status = "expired" if response is None else "answered"
+                part.response, part.answered_by = response or "", answered_by
+                self.reply.status = "running"
+                shown = ("question", "options", "status", "response", "answered_by")
+                yield _change("run_continued", part, *shown)
+
+    def close(self, status: Status) -> Changes:
+        """End whatever is still open, because the run is about to end as `status`."""
+        yield from self.continued(None)
+        for member in list(self._thinking):
+            yield from self.reasoning_completed(member)
+        for call in self._calls:
+            if call.card.status == "running":
+                yield self._end_call(call, "cancelled", "")
+        for element in [part.element for part in self.reply.each(ElementPart)]:
+            if element.get("pending"):
+                yield from self.element(settled(element))
+        for update in [part for part in self.reply.each(MemoryPart) if not part.done]:
+            yield from self.memory("memory_update_completed", {}, update.agent_name)
+        for part in [part for part in self.reply.each(MemberPart) if part.status == "running"]:
+            ended: StepStatus = "done" if status == "completed" else "cancelled"
+            yield from self.member_ended(part.agent_name, ended)
+
+    def ending(
+        self, status: Status, content: str = "", error: str = ""
+    ) -> tuple[Transcript, Change]:
+        """The ended reply and its last frame. This one stays live until that has been stored."""
+        final = Fold(replace(self.reply, parts=[*self.reply.parts], status=status, error=error))
+        final.next_id = self.next_id
+        replaced = final._final_text(content) if content != self.reply.content else {}
+        change = end_of(final.reply)
+        if "replaces" in replaced:
+            change.fields |= replaced
+        return final.reply, change
+
+    def _final_text(self, content: str, member: str = "", after: int = 0) -> dict[str, Any]:
+        own = [p for p in self.reply.each(TextPart) if p.agent_name == member and p.id > after]
+        streamed = "".join(part.text for part in own)
+        if content in ("", streamed):
+            return {"content": streamed}
+        replaces = [part.id for part in own]
+        self.reply.parts[:] = [part for part in self.reply.parts if part.id not in replaces]
+        new = self._add(TextPart, member, text=content)
+        return {"content": content, "replaces": replaces, "with_id": new.id}
+
+    def _add(self, kind: type[P], member: str = "", **fields: Any) -> P:
+        part = self._latest[member] = kind(id=self.next_id, agent_name=member, **fields)
+        self.next_id += 1
+        self.reply.parts.append(part)
+        return part
+
+    def _working(self, member: str) -> MemberPart | None:
+        turns = self.reply.each(MemberPart)
+        return next((p for p in turns if p.agent_name == member and p.status == "running"), None)
+
+    def _end_call(self, call: Call, status: StepStatus, summary: str) -> Change:
+        card = self.last_ended = call.card
+        card.status, card.formatted_result = status, summary
+        card.duration_ms = round((self._clock() - call.started) * 1000)
+        who = ("tool_call_id", "name", "step_number")
+        what = ("status", "result", "formatted_result", "full_url", "elements", "duration_ms")
+        return _change("tool_call_completed", card, *who, *what)
+
+    def _relist(self, element_id: str, element: Element) -> None:
+        for card in self.reply.each(ToolPart):
+            swapped = (element if each["id"] == element_id else each for each in card.elements)
+            card.elements = list({each["id"]: each for each in swapped}.values())
+
+
+def _twin(element: Element, others: list[Element]) -> Element | None:
+    """Another element that already shows the same thing."""
+    url = element.get("url")
+    return next(
+        (o for o in others if url and o.get("url") == url and o["id"] != element["id"]), None
+    )

@@ -1,0 +1,95 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from django_aiui import db
+from tests.harness.browser import chromium, open_as
+from tests.harness.site import Site, make_user
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def _fail_skips(report):
+    if report.skipped and os.environ.get("AIUI_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_skips((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_skips((yield))
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup):
+    yield
+    db.close_connections()
+
+
+@pytest.fixture(scope="session")
+def running_site(django_db_setup):
+    with Site() as site:
+        yield site
+
+
+@pytest.fixture
+def site(running_site, transactional_db):
+    """daphne on the test's database, shared by all tests. Its provider runs plays."""
+    seen = len(running_site.log)
+    yield running_site
+    running_site.close_clients()
+    print(running_site.log[seen:])
+
+
+@pytest.fixture
+def start_site(transactional_db):
+    """Starts a server of the test's own, with the arguments of `Site`."""
+    with ExitStack() as stack:
+
+        def start(*args, **options):
+            site = stack.enter_context(Site(*args, **options))
+            stack.callback(lambda: print(site.log))
+            return site
+
+        yield start
+
+
+@pytest.fixture
+def user(transactional_db):
+    return make_user()
+
+
+@pytest.fixture
+def alice(site):
+    """A logged-in client of `site`."""
+    return site.client()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Do not mix it with async tests in one module: it keeps an event loop running."""
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_page(browser):
+    """`open_page(client, path, **context_options)`; the page's `problems` are its errors."""
+    yield lambda client, path="/", **options: open_as(browser, client, path, **options)
+    for context in browser.contexts:
+        context.close()

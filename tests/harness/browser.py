@@ -1,0 +1,49 @@
+"""Chromium, able to reach nothing but loopback."""
+
+import os
+from contextlib import contextmanager
+from unittest import mock
+
+from django.db import connections
+
+from tests.harness.processes import program
+
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@contextmanager
+def chromium():
+    path = program("chromium")
+    from playwright.sync_api import sync_playwright
+
+    # Playwright keeps an event loop running in this thread, which Django takes for async code.
+    with (
+        mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"),
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+        try:
+            yield browser
+        finally:
+            browser.close()
+            connections.close_all()
+
+
+def open_as(browser, client, path="/", **options):
+    """A page in a browser profile of its own, logged in as `client` is."""
+    context = browser.new_context(**{"viewport": {"width": 1280, "height": 900}, **options})
+    context.set_default_timeout(30_000)
+    if client.session_key:
+        context.add_cookies([{"name": "sessionid", "value": client.session_key, "url": client.url}])
+    page = context.new_page()
+    page.problems = []
+    page.on("console", lambda line: line.type == "error" and page.problems.append(line.text))
+    page.on("pageerror", lambda error: page.problems.append(str(error)))
+    page.goto(client.url + path)
+    return page

@@ -1,0 +1,77 @@
+"""The ready-made site as a real process, on the test's own database and files."""
+
+import itertools
+import json
+import os
+import sys
+from urllib.parse import quote
+
+from django.contrib.auth import get_user_model
+from django.contrib.auth.models import Permission
+from django.db import connection
+
+from tests.harness.client import Client
+from tests.harness.processes import Process, free_port
+
+PLAYER = {"default": {"BACKEND": "tests.harness.plays.Player"}}
+_numbers = itertools.count(1)
+
+
+def make_user(name=None, *, permissions=(), **fields):
+    """`permissions` are like "aiui_chat.view_session"."""
+    user = get_user_model().objects.create_user(name or f"user{next(_numbers)}", **fields)
+    for permission in permissions:
+        app, codename = permission.split(".")
+        user.user_permissions.add(
+            Permission.objects.get(content_type__app_label=app, codename=codename)
+        )
+    return user
+
+
+def database_url():
+    given = connection.settings_dict
+    if connection.vendor == "sqlite":
+        return f"sqlite:///{given['NAME']}"
+    login = f"{given['USER']}:{quote(given['PASSWORD'] or '')}"
+    return f"postgres://{login}@{given['HOST']}:{given['PORT']}/{given['NAME']}"
+
+
+class Site(Process):
+    """`aiui` overrides keys of `AIUI`, and `settings` other settings; both must be JSON."""
+
+    def __init__(self, aiui=None, env=None, settings=None, server="daphne", args=()):
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self._clients = []
+        given = {**(settings or {}), "AIUI": {"PROVIDERS": PLAYER, **(aiui or {})}}
+        env = {
+            "DJANGO_SETTINGS_MODULE": "tests.harness.settings",
+            "AIUI_TEST_SETTINGS": json.dumps(given),
+            "AIUI_DATA_DIR": os.environ["AIUI_DATA_DIR"],
+            "DATABASE_URL": database_url(),
+            **(env or {}),
+        }
+        command = [
+            sys.executable,
+            "-m",
+            server,
+            *args,
+            "--port",
+            port,
+            "aiui_site.asgi:application",
+        ]
+        super().__init__(command, port, env)
+
+    def client(self, user=None, *, anonymous=False, token=False):
+        """A client logged in as `user`, or as a new one; by session, or else by API token."""
+        client = Client(self.url, None if anonymous else user or make_user(), token=token)
+        self._clients.append(client)
+        return client
+
+    def close_clients(self):
+        while self._clients:
+            self._clients.pop().close()
+
+    def __exit__(self, *exception):
+        self.close_clients()
+        super().__exit__(*exception)
