@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path, re_path
 
-urlpatterns: list[URLPattern] = []
+from django_aiui.chat.page import views
+
+urlpatterns = [
+    path("", views.page, name="page"),
+    re_path(r"^c/(?P<session_id>[A-Za-z0-9_-]{1,64})\Z", views.page, name="session_page"),
+    path("page/sessions", views.session_list, name="session_list"),
+    path("page/embedded", views.embedded, name="embedded"),
+]

@@ -1,0 +1,47 @@
+"""A page of the owner's sessions, grouped by date."""
+
+from datetime import date, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.formats import date_format
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.conversation.sessions import list_sessions
+from django_aiui.chat.owners import Owner
+from django_aiui.values import clean_text
+
+
+def sidebar_context(request: HttpRequest, owner: Owner) -> dict[str, Any]:
+    query = clean_text(request.GET.get("q", "")).strip()
+    found = list_sessions(owner, query=query, before=request.GET.get("after") or None)
+    zone = _zone(request.GET.get("zone", ""))
+    today = timezone.now().astimezone(zone).date()
+    groups: dict[str, list[Any]] = {}
+    for session in found.sessions:
+        day = session.updated_at.astimezone(zone).date()
+        groups.setdefault(_period(day, today), []).append(session)
+    return {"query": query, "groups": groups, "more": found.before, "zone": str(zone)}
+
+
+def _zone(name: str) -> tzinfo:
+    """The browser's time zone, where it names one: "today" is the reader's, not the server's."""
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return timezone.get_current_timezone()
+
+
+def _period(day: date, today: date) -> str:
+    age = (today - day).days
+    if age < 1:
+        return _("Today")
+    if age == 1:
+        return _("Yesterday")
+    if age <= 7:
+        return _("Previous 7 days")
+    if age <= 30:
+        return _("Previous 30 days")
+    return date_format(day, "YEAR_MONTH_FORMAT")

@@ -1,0 +1,47 @@
+// Changes the DOM to match new HTML while leaving alone what is the same, so that focus,
+// a selection, an open card and a playing video survive.
+
+const toggled = new WeakSet();
+
+/** From now on the user decides whether this `<details>` is open. */
+export const keepToggle = (details) => toggled.add(details);
+
+export function parse(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return template.content;
+}
+
+const keyOf = ({ dataset }) => dataset?.message ?? dataset?.part ?? dataset?.key;
+
+export function morph(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (!old.attributes || old.nodeName !== fresh.nodeName || old.matches("template, video, audio")) {
+    return old.replaceWith(fresh);
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (value === old.getAttribute(name) || (name === "open" && toggled.has(old))) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  morphChildren(old, fresh);
+}
+
+/** Nodes up to `after` stay as they are, and so do those that a script marked `data-local`. */
+export function morphChildren(parent, fresh, after = null) {
+  const wanted = new Set([...fresh.childNodes].map(keyOf));
+  const all = [...parent.childNodes];
+  const olds = [];
+  for (const node of all.slice(all.indexOf(after) + 1)) {
+    if (keyOf(node) && !wanted.has(keyOf(node))) node.remove();
+    else if (node.dataset?.local === undefined) olds.push(node);
+  }
+  let at = 0;
+  for (const node of [...fresh.childNodes]) {
+    const old = olds[at];
+    if (old && keyOf(old) === keyOf(node)) morph(olds[at++], node);
+    else parent.insertBefore(node, old ?? null);
+  }
+  for (const node of olds.slice(at)) node.remove();
+}

@@ -1,0 +1,76 @@
+// Follows the newest text unless the user has scrolled away, and loads earlier messages.
+// Sizes are read only in observers and scroll events, where they force no layout.
+import { parse } from "./morph.js";
+
+const AT_END = 4;
+const NEAR_END = 48;
+
+export function scrolling(ui) {
+  const { scroller, column, jump, older, thread } = ui.refs;
+  const gap = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
+  let following;
+  let lastTop = 0;
+
+  function follow(value) {
+    following = value;
+    scroller.toggleAttribute("data-following", value);
+    jump.hidden = value;
+  }
+
+  function toEnd() {
+    follow(true);
+    scroller.scrollTop = scroller.scrollHeight;
+    lastTop = scroller.scrollTop;
+  }
+
+  /** Whether the user moved up since the last look. Shrinking content ends at the end instead. */
+  const movedUp = () => scroller.scrollTop < lastTop && gap() > AT_END;
+
+  scroller.addEventListener("scroll", () => {
+    if (movedUp()) follow(false);
+    else if (scroller.scrollTop > lastTop && gap() < NEAR_END) follow(true);
+    lastTop = scroller.scrollTop;
+  });
+
+  const resizes = new ResizeObserver(() => {
+    if (following || gap() <= AT_END) toEnd();
+    else follow(false);
+  });
+  resizes.observe(column);
+  resizes.observe(scroller);
+  follow(true);
+
+  // A card that the user opens must stay under the pointer.
+  thread.addEventListener("click", ({ target }) => {
+    const summary = target.closest("summary:not([data-action])");
+    if (summary && !summary.parentNode.open) following = false;
+  });
+  ui.action("jump", () => {
+    toEnd();
+    ui.focusInput();
+  });
+  ui.on("opened", toEnd);
+  ui.on("sent", toEnd);
+
+  let loading = false;
+  ui.action("older", async () => {
+    const first = thread.firstElementChild;
+    if (loading || !first) return;
+    loading = true;
+    const path = `api/chat/history/${ui.state.sessionId}?html=1&before=${first.dataset.message}`;
+    const page = await ui.read(path).finally(() => (loading = false));
+    if (first !== thread.firstElementChild) return;
+    const top = first.getBoundingClientRect().top;
+    thread.prepend(parse(page.messages.map((message) => message.html).join("")));
+    older.hidden = !page.has_more;
+    scroller.scrollTop += first.getBoundingClientRect().top - top;
+    lastTop = scroller.scrollTop;
+  });
+  clickWhenNear(scroller).observe(older);
+}
+
+/** Clicks the links that it observes as they scroll near, so they also work by hand. */
+export function clickWhenNear(root) {
+  const click = (entries) => entries.at(-1).isIntersecting && entries.at(-1).target.click();
+  return new IntersectionObserver(click, { root, rootMargin: "400px" });
+}

@@ -1,0 +1,114 @@
+// Keeps the messages on the page in step with the client. The server draws them;
+// chat/rendering/live.py describes the patches.
+import { applyOps } from "../markdown.js";
+import { keepToggle, morph, morphChildren, parse } from "./morph.js";
+import { ignoreProblem } from "./ui.js";
+
+const REFETCH_MS = 1500;
+
+export function thread(ui) {
+  const { thread: list, outbox, older, main } = ui.refs;
+  const find = (id) => list.querySelector(`:scope > [data-message="${id}"]`);
+  /** Live replies that missed a patch too big for the socket, and are fetched instead. */
+  const cut = new Set();
+  let loaded = list.hasChildNodes() || !ui.state.sessionId;
+
+  /** One that was too big for the socket holds its place until it is fetched. */
+  const htmlOf = ({ html, message_id: id }) =>
+    html ?? find(id)?.outerHTML ?? `<article data-message="${id}"></article>`;
+
+  /** `messages` take the place of whatever came after the parent of the first. */
+  function show(messages, hasMore) {
+    const parent = messages[0]?.parent_id ? find(messages[0].parent_id) : null;
+    morphChildren(list, parse(messages.map(htmlOf).join("")), parent);
+    if (!parent) older.hidden = !hasMore;
+    cut.clear();
+    const last = messages.at(-1);
+    if (last && !last.html) refetch(last.message_id);
+    loaded = true;
+    showEmpty();
+  }
+
+  function showEmpty() {
+    main.toggleAttribute("data-empty", loaded && !list.hasChildNodes() && !outbox.hasChildNodes());
+  }
+
+  function redraw({ message_id, html }) {
+    const node = find(message_id);
+    if (node) morph(node, parse(html).firstElementChild);
+  }
+
+  /** At the reply's end the client fetches it once more, which ends this. */
+  async function refetch(id) {
+    if (cut.has(id)) return;
+    cut.add(id);
+    while (cut.has(id) && ui.state.running) {
+      const message = await ui.read(`api/chat/messages/${id}?html=1`).catch(ignoreProblem);
+      if (message && cut.has(id)) redraw(message);
+      await new Promise((resolve) => setTimeout(resolve, REFETCH_MS));
+    }
+  }
+
+  function patch(message, { op, id, html, ops, status }) {
+    const parts = message.querySelector(".aiui-parts");
+    const part = parts.querySelector(`:scope > [data-part="${id}"]`);
+    if (op === "text") return applyOps(part.matches(".aiui-md") ? part : part.querySelector(".aiui-md"), ops);
+    if (op === "remove") return part.remove();
+    const fresh = parse(html).firstElementChild;
+    if (op === "status") {
+      message.dataset.status = status;
+      return message.querySelector(".aiui-footer").replaceWith(fresh);
+    }
+    if (part) morph(part, fresh);
+    else parts.append(fresh);
+    ui.emit("part", { node: part?.isConnected ? part : fresh, isNew: !part });
+  }
+
+  ui.chat.onFrame((frame) => {
+    if (frame.type === "snapshot") show(frame.messages, frame.has_more);
+    else if (frame.type === "run_started") show([frame.message, frame.reply], false);
+    else if (frame.type === "message_loaded") {
+      cut.delete(frame.message.message_id);
+      redraw(frame.message);
+    } else if (frame.truncated) refetch(frame.run_id);
+    else if (frame.html && !cut.has(frame.run_id)) {
+      for (const one of frame.html) patch(list.lastElementChild, one);
+    }
+  });
+
+  /** With no socket to bring a snapshot, history can still be read. */
+  async function readWithoutSocket() {
+    const { sessionId, connection } = ui.state;
+    if (loaded || connection !== "offline") return;
+    const page = await ui.read(`api/chat/history/${sessionId}?html=1`).catch(ignoreProblem);
+    if (page && !loaded && sessionId === ui.state.sessionId) show(page.messages, page.has_more);
+  }
+
+  ui.on("opened", (id) => {
+    show([], false);
+    loaded = !id;
+    showEmpty();
+    readWithoutSocket();
+  });
+  ui.on("changed", redraw);
+  ui.watch("connection", readWithoutSocket);
+
+  ui.watch("outbox", (sends) => {
+    const bubbles = sends.filter((send) => send.type === "chat").map((send) => {
+      const node = ui.piece("queued");
+      node.firstElementChild.textContent = send.content || "📎";
+      return node;
+    });
+    outbox.replaceChildren(...bubbles);
+    showEmpty();
+  });
+  ui.chat.subscribe(({ connection, messages }) => {
+    const busy = ["running", "paused"].includes(messages.at(-1)?.status);
+    outbox.toggleAttribute("data-waiting", busy || connection !== "online");
+  });
+
+  list.addEventListener("click", ({ target }) => {
+    const details = target.closest("summary")?.parentNode;
+    if (details) keepToggle(details);
+  });
+}

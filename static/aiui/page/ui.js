@@ -1,0 +1,132 @@
+import { ChatClient } from "../client.js";
+import { Store } from "./store.js";
+
+/** A request that failed, with a message for the user. */
+export class Problem extends Error {}
+
+/**
+ * What the parts of one chat share: its elements (`data-ref`), the client, and events.
+ *
+ * opened(id)           another session, or none, is now shown
+ * named(id)            the new chat that is shown got its id
+ * title(text)          the shown session's title is known or has changed
+ * sent                 the user sent a message
+ * part({node, isNew})  a part of the live reply was drawn
+ * changed(message)     a stored message has new HTML
+ * sessions             the list of sessions has changed
+ */
+export class Ui {
+  refs = {};
+  #actions = new Map();
+  #events = new EventTarget();
+  #opening = false;
+
+  constructor(root, sessionId) {
+    this.root = root;
+    for (const node of root.querySelectorAll("[data-ref]")) this.refs[node.dataset.ref] = node;
+    this.texts = this.refs.texts.dataset;
+    this.store = new Store("localStorage", root.dataset.root, root.dataset.owner);
+    this.chat = new ChatClient({
+      url: root.dataset.root,
+      sessionId,
+      html: true,
+      context: root.dataset.context,
+      storage: this.store.storage,
+      storageKey: `${this.store.prefix}outbox`,
+    });
+    this.chat.subscribe(({ sessionId: id }) => {
+      if (id !== sessionId) this.emit(id && !this.#opening ? "named" : "opened", (sessionId = id));
+    });
+    root.addEventListener("click", (event) => this.#dispatch(event, "action"));
+    root.addEventListener("submit", (event) => this.#dispatch(event, "submit"));
+  }
+
+  get state() {
+    return this.chat.getSnapshot();
+  }
+
+  /** A page that WSGI served may still have a socket, from a second server. */
+  get needsAsgi() {
+    return "wsgi" in this.root.dataset && this.state.connection === "offline";
+  }
+
+  open(sessionId) {
+    this.#opening = true;
+    this.chat.open(sessionId);
+    this.#opening = false;
+  }
+
+  on(name, listener) {
+    this.#events.addEventListener(name, ({ detail }) => listener(detail));
+  }
+
+  emit(name, detail) {
+    this.#events.dispatchEvent(new CustomEvent(name, { detail }));
+  }
+
+  /** Calls `listener` with one value of the client's state, now and whenever it changes. */
+  watch(key, listener) {
+    let value = this.state[key];
+    this.chat.subscribe((state) => state[key] === value || listener((value = state[key])));
+    listener(value);
+  }
+
+  /** Handles `data-action` on a click and `data-submit` on a form. */
+  action(name, handler) {
+    this.#actions.set(name, handler);
+  }
+
+  /** A copy of one of the shell's `<template>` elements. */
+  piece(name) {
+    return document.importNode(this.refs[`${name}Piece`].content.firstElementChild, true);
+  }
+
+  /** On a touch screen, focus would raise the keyboard over the conversation. */
+  focusInput() {
+    if (matchMedia("(pointer: coarse)").matches) return;
+    this.refs.input.focus({ preventScroll: true });
+  }
+
+  async request(path, method = "GET", json = undefined) {
+    const { root, csrf } = this.root.dataset;
+    const headers = { "Content-Type": "application/json", "X-CSRFToken": csrf };
+    const response = await fetch(root + path, { method, headers, body: JSON.stringify(json) }).catch(
+      () => Promise.reject(new Problem(this.texts.unreachable)),
+    );
+    if (response.ok) return response;
+    const refusal = await response.json().catch(() => null);
+    throw new Problem(refusal?.error ?? this.texts.failed);
+  }
+
+  async read(path) {
+    return (await this.request(path)).json();
+  }
+
+  /** Shows what went wrong, or with no text takes that away. */
+  warn(text = "") {
+    this.refs.problemText.textContent = text;
+    this.refs.problem.hidden = !text;
+  }
+
+  announce(text) {
+    this.refs.announcer.replaceChildren(text);
+  }
+
+  async #dispatch(event, kind) {
+    const node = event.target.closest(`[data-${kind}]`);
+    const handler = this.#actions.get(node?.dataset[kind]);
+    if (!handler || (node.href && (event.ctrlKey || event.metaKey || event.shiftKey))) return;
+    if (!node.matches("[popovertarget], [download]")) event.preventDefault();
+    try {
+      await handler(node);
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      this.warn(error.message);
+    }
+  }
+}
+
+/** For a request that the user did not ask for: the offline notice already says enough. */
+export function ignoreProblem(error) {
+  if (!(error instanceof Problem)) throw error;
+}
