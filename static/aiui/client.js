@@ -5,6 +5,7 @@ import { fold, isLive } from "./fold.js";
 import { Outbox } from "./outbox.js";
 
 export const MAX_MESSAGE_CHARS = 100_000;
+const RESUBSCRIBE_MS = 3000;
 
 /** @type {never[]} */
 const NONE = [];
@@ -223,6 +224,11 @@ export class ChatClient {
       this.#commands = this.#commands.filter(({ type }) => type !== "ask_response");
     }
     if (frame.type === "error") {
+      if (frame.code === "no_active_run") return;
+      if (frame.code === "unavailable" && !frame.client_id) {
+        // The server may have given up on our subscription.
+        setTimeout(() => this.#subscribe(this.#state.sessionId), RESUBSCRIBE_MS);
+      }
       const error = { ...frame, refused: settled };
       return this.#set({ error }, error);
     }

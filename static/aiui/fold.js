@@ -1,4 +1,20 @@
-/** @import { Element, Message, MessagePart, RunFrame, ToolCall } from "./frames.js" */
+/** @import { Element, Message, MessagePart, RunFrame } from "./frames.js" */
+
+/** @type {Record<string, string>} */
+const MEMBER_STATUS = {
+  team_run_started: "running",
+  team_run_completed: "done",
+  team_run_error: "failed",
+  team_run_cancelled: "cancelled",
+};
+const NEW_CALL = {
+  status: "running",
+  result: null,
+  formatted_result: "",
+  full_url: "",
+  elements: [],
+  duration_ms: null,
+};
 
 /** @param {Message} [message] */
 export const isLive = (message) => message?.status === "running" || message?.status === "paused";
@@ -8,6 +24,13 @@ export const isLive = (message) => message?.status === "running" || message?.sta
 function put(list, key, entry) {
   const at = list.findLastIndex((old) => old[key] === entry[key]);
   return at < 0 ? [...list, /** @type {T} */ (entry)] : list.with(at, { ...list[at], ...entry });
+}
+
+/** `elements` with `element` in place of the one with this `id`, and listed once.
+ * @param {Element[]} elements @param {string} id @param {Element} element */
+function swap(elements, id, element) {
+  const swapped = elements.map((one) => (one.id === id ? element : one));
+  return [...new Map(swapped.map((one) => [one.id, one])).values()];
 }
 
 /** The reply as history has it after `frame`. What is unchanged keeps its identity.
@@ -25,20 +48,19 @@ export function fold(before, frame) {
   const replaceText = () => {
     if (!fields.replaces) return;
     reply.parts = reply.parts.filter((part) => !fields.replaces.includes(part.id));
-    if (fields.with_id === undefined) return;
     reply.parts.push({ id: fields.with_id, type: "text", agent_name, text: fields.content });
   };
-  /** @param {(elements: Element[]) => Element[]} change @param {string} id */
-  const relist = (id, change) => {
+  /** @param {string} id @param {Element} element */
+  const relist = (id, element) => {
     reply.toolCalls = reply.toolCalls.map((call) =>
       call.elements.some((one) => one.id === id)
-        ? { ...call, elements: change(call.elements) }
+        ? { ...call, elements: swap(call.elements, id, element) }
         : call,
     );
   };
   const done = type.endsWith("completed");
 
-  switch (type.replace(/^team_(?!run_[^c]|run_ca|run_com)/, "")) {
+  switch (type in MEMBER_STATUS ? "member" : type.replace("team_", "")) {
     case "run_content":
       part("text", { text: (old?.text ?? "") + fields.token });
       break;
@@ -48,43 +70,31 @@ export function fold(before, frame) {
     case "reasoning_started":
     case "reasoning_step":
     case "reasoning_completed":
-      part("reasoning", { text: (old?.text ?? "") + fields.step, done });
+      part("reasoning", { text: (old?.text ?? "") + fields.separator + fields.step, done });
       break;
     case "tool_call_started":
-    case "tool_call_completed": {
-      const blank = {
-        status: "running",
-        result: null,
-        formatted_result: "",
-        full_url: "",
-        elements: [],
-        duration_ms: null,
-      };
-      reply.toolCalls = put(reply.toolCalls, "step_number", {
-        ...(!old && { ...blank, agent_name }),
-        ...fields,
-      });
+    case "tool_call_completed":
+      reply.toolCalls = put(
+        reply.toolCalls,
+        "step_number",
+        old ? fields : { ...NEW_CALL, agent_name, ...fields },
+      );
       part("tool", { step_number: fields.step_number });
       break;
-    }
     case "message_element": {
       const { element } = fields;
-      /** @param {Element[]} elements */
-      const swap = (elements) => elements.map((one) => (one.id === element.id ? element : one));
-      reply.elements = old ? swap(reply.elements) : [...reply.elements, element];
-      relist(element.id, swap);
+      reply.elements = old
+        ? swap(reply.elements, element.id, element)
+        : [...reply.elements, element];
+      relist(element.id, element);
       part("element", { element_id: element.id });
       break;
     }
     case "element_removed": {
-      const { element_id: gone, same_as } = fields;
-      const twin = reply.elements.filter((one) => one.id === same_as);
-      reply.elements = reply.elements.filter((one) => one.id !== gone);
+      const twin = reply.elements.find((one) => one.id === fields.same_as);
+      if (twin) relist(fields.element_id, twin);
+      reply.elements = reply.elements.filter((one) => one.id !== fields.element_id);
       reply.parts = reply.parts.filter((part) => part !== old);
-      relist(gone, (elements) => {
-        const listed = elements.some((one) => one.id === same_as);
-        return elements.flatMap((one) => (one.id !== gone ? one : listed ? [] : twin));
-      });
       break;
     }
     case "references":
@@ -101,22 +111,11 @@ export function fold(before, frame) {
       break;
     case "run_continued":
       part("question", fields);
-      if (!reply.parts.some((part) => part.type === "question" && part.status === "open"))
-        reply.status = "running";
+      reply.status = "running";
       break;
-    case "team_run_started":
-      part("member", { status: "running", error: "" });
-      break;
-    case "team_run_completed":
-      part("member", { status: "done", error: "" });
+    case "member":
+      part("member", { status: MEMBER_STATUS[type], error: fields.error ?? "" });
       replaceText();
-      break;
-    case "team_run_error":
-    case "team_run_cancelled":
-      part("member", {
-        status: type.endsWith("error") ? "failed" : "cancelled",
-        error: fields.error ?? "",
-      });
       break;
     case "run_completed":
       reply.status = "completed";

@@ -104,6 +104,8 @@ export interface Element {
   attachment_id?: string;
   /** A small WebP of a large image. */
   preview_url?: string;
+  /** The link from which a stored image was copied. */
+  source_url?: string;
   /** `url` is being copied into storage and may answer only once, so leave it alone. */
   pending?: boolean;
   /** A draft of an image, which a later element of the same `id` replaces. */
@@ -272,7 +274,7 @@ export interface QuestionPart {
   answered_by: string;
 }
 
-/** Each `step` is appended to the part's text. */
+/** `separator` and then `step` are appended to the part's text. */
 export interface Reasoning {
   truncated?: boolean;
   message_url?: string;
@@ -284,6 +286,7 @@ export interface Reasoning {
   agent_name?: string;
   type: "reasoning_started" | "reasoning_step" | "reasoning_completed" | "team_reasoning_started" | "team_reasoning_step" | "team_reasoning_completed";
   step: string;
+  separator: string;
 }
 
 /** Markdown that only grows until it is done. */
@@ -437,6 +440,8 @@ export interface Snapshot {
   title: string;
   messages: Message[];
   has_more: boolean;
+  /** Set when it answers a send that had been received before. */
+  client_id?: string;
 }
 
 export interface TeamRunCompleted {
