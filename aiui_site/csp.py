@@ -13,7 +13,7 @@ POLICY = "; ".join(
         # A reply may show media from another host, once the user has asked for it.
         "img-src * data: blob:",
         "media-src * data: blob:",
-        "frame-src 'self' blob:",
+        "frame-src 'self' blob: https:",
         "object-src 'none'",
         "base-uri 'none'",
         "form-action 'self'",

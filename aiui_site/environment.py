@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -25,13 +26,11 @@ def variable(name: str) -> str:
 def url(name: str, schemes: set[str], example: str) -> SplitResult | None:
     if not variable(name):
         return None
-    try:
+    with suppress(ValueError):
         parts = urlsplit(variable(name))
         parts.port  # noqa: B018 (raises for a port that is no number)
         if parts.scheme in schemes and (parts.hostname or parts.scheme == "unix"):
             return parts
-    except ValueError:
-        pass
     raise _not_a_url(name, example)
 
 
@@ -48,12 +47,12 @@ def database(data_dir: Path) -> dict[str, Any]:
 
 
 def _database_at(address: str) -> dict[str, Any]:
-    try:
-        # django-environ reports an unknown scheme as a warning, which quotes the password.
-        with warnings.catch_warnings(action="error"):
-            return environ.Env.db_url_config(address)
-    except (ValueError, Warning):
-        raise _not_a_url("DATABASE_URL", "postgres://user:password@host:5432/name") from None
+    # django-environ warns of a missing scheme with the whole address, password and all.
+    with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):
+        chosen = environ.Env.db_url_config(address)
+        if chosen["ENGINE"].startswith("django.db.backends."):
+            return chosen
+    raise _not_a_url("DATABASE_URL", "postgres://user:password@host:5432/name")
 
 
 def _not_a_url(name: str, example: str) -> ImproperlyConfigured:

@@ -1,0 +1,17 @@
+"""System checks for a host's set-up, registered on import. docs/host-site.md lists them."""
+
+from django.core.checks import register
+
+from django_aiui.chat.checks import agents, host, setting
+
+TAG = "aiui"
+
+register(setting.check_setting, TAG)
+register(agents.check_agents, TAG)
+register(agents.check_stored_agents, TAG, "database")
+register(host.check_apps, TAG)
+register(host.check_urls, TAG)
+register(host.check_asgi, TAG)
+register(host.check_channel_layer, TAG)
+register(host.check_connection_age, TAG)
+register(host.check_several_processes, TAG, deploy=True)

@@ -1,0 +1,17 @@
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management import BaseCommand
+
+from orders.models import Order
+
+
+class Command(BaseCommand):
+    help = "Adds the user 'customer', with the password 'customer' and two orders."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if User.objects.filter(username="customer").exists():
+            return
+        orders = User.objects.create_user("customer", password="customer").orders
+        orders.create(item="Fountain pen", total="42.00", status=Order.Status.SHIPPED)
+        orders.create(item="Blue ink, 50 ml", total="9.90")

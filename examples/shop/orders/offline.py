@@ -1,0 +1,24 @@
+"""A provider that follows keywords, so that the shop's tools can be tried with no model."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from django_aiui.providers import BaseProvider, RunContext, RunEvent
+from django_aiui.providers.tools import call_tool
+from orders.tools import cancel_order, my_orders, order_details
+
+
+class OrderDesk(BaseProvider):
+    async def run(
+        self, message: str, *, run: RunContext, **context: Any
+    ) -> AsyncIterator[RunEvent]:
+        if "order" not in run.page:
+            orders = await call_tool(my_orders, {}, run)
+            answer = orders.error or f"You have {len(orders.value)} orders. Open one to ask more."
+        elif "cancel" in message.lower():
+            cancelled = await call_tool(cancel_order, {"number": run.page["order"]}, run)
+            answer = cancelled.error or cancelled.value
+        else:
+            order = await call_tool(order_details, {}, run)
+            answer = order.error or "Order {id} ({item}) is **{status}**.".format(**order.value)
+        yield RunEvent.text(f"{answer}\n\n*I only follow keywords. Set `AIUI_MODEL` for a model.*")

@@ -1,0 +1,43 @@
+"""What the agent may do. The model chooses the arguments, so every query starts from `run.user`."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from django_aiui.providers import RunContext
+from django_aiui.providers.tools import ToolError, tool
+from orders.models import Order
+
+FIELDS = ["id", "item", "total", "status", "placed"]
+
+
+@tool(icon="🧾")
+def my_orders(run: RunContext) -> list[dict[str, Any]]:
+    """List the customer's latest orders."""
+    return list(run.user.orders.order_by("-pk").values(*FIELDS)[:20])
+
+
+@tool(icon="📦")
+def order_details(run: RunContext, number: int | None = None) -> dict[str, Any]:
+    """Look up an order.
+
+    Args:
+        number: The order's number. Leave it out for the order on the screen.
+    """
+    return _order(run, number or run.page.get("order")).values(*FIELDS).get()
+
+
+@tool(icon="🚫", needs_approval=True)
+def cancel_order(run: RunContext, number: int) -> str:
+    """Cancel an order that has not been shipped."""
+    unshipped = _order(run, number).filter(status=Order.Status.PAID)
+    if not unshipped.update(status=Order.Status.CANCELLED):
+        raise ToolError(f"Order {number} has already been shipped or cancelled.")
+    return f"Order {number} is cancelled."
+
+
+def _order(run: RunContext, number: int | None) -> QuerySet[Order]:
+    order = run.user.orders.filter(pk=number)
+    if not order.exists():
+        raise ToolError("You have no such order.")
+    return order

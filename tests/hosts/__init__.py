@@ -1,0 +1,1 @@
+"""django-aiui as other projects install it, outside this checkout."""

@@ -1,0 +1,1 @@
+"""An app of the host, named like one of ours."""

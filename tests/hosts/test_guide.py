@@ -1,0 +1,105 @@
+"""docs/host-site.md, followed word for word in a new project."""
+
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.harness.processes import ROOT, Process, free_port, program
+from tests.site.projects import Project, draw_a_chart, log_in, static_urls
+
+GUIDE = (ROOT / "docs" / "host-site.md").read_text()
+NGINX = """
+daemon off; master_process off; pid nginx.pid; events {}
+http {
+    access_log off;
+    client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi;
+    uwsgi_temp_path uwsgi; scgi_temp_path scgi;
+    server { listen 127.0.0.1:%d; %s }
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def new_project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guide")
+    subprocess.run([sys.executable, "-m", "django", "startproject", "shop", folder], check=True)
+    for name, lines in re.findall(r"```python\n# (\w+\.py)\n(.*?)```", GUIDE, re.DOTALL):
+        with (folder / "shop" / name).open("a") as file:
+            file.write(lines)
+    with (folder / "shop" / "settings.py").open("a") as file:
+        file.write(re.search(r"`(LOGIN_URL = .*?)`", GUIDE)[1])
+    project = Project(folder, "shop.settings")
+    assert "no issues" in project.run("check")
+    project.run("migrate")
+    ada = ["--noinput", "--username", "ada", "--email", "ada@example.com"]
+    project.run("createsuperuser", *ada, DJANGO_SUPERUSER_PASSWORD="secret")
+    return project
+
+
+@pytest.fixture
+def project(new_project):
+    with new_project:
+        yield new_project
+
+
+def ada_at(project, url):
+    return log_in(project.visitor(f"{url}/assistant"), "ada", "secret")
+
+
+def test_the_few_lines_are_the_whole_integration(project):
+    ada = ada_at(project, project.runserver().url)
+
+    draw_a_chart(ada)
+
+    files = [ada.get(ada.base_url.join(url)) for url in static_urls(ada.get("").text)]
+    assert {file.status_code for file in files} == {200}
+
+
+def test_djangos_default_sqlite_is_never_found_locked(project):
+    server = project.runserver()
+    ada = ada_at(project, server.url)
+
+    def busy_session(key):
+        for _ in range(3):
+            file = {"file": ("notes.txt", b"Hello")}
+            ada.post(
+                "api/chat/attachments", files=file, data={"session_id": key}
+            ).raise_for_status()
+            reply = ada.say("Chart: a 1, b 2", key)
+            assert reply["status"] == "completed"
+            assert reply["elements"][0]["url"].startswith("/assistant/")
+            ada.patch(f"sessions/{key}", json={"title": "Busy"}).raise_for_status()
+            ada.delete(f"sessions/{key}").raise_for_status()
+
+    with ThreadPoolExecutor(12) as threads:
+        list(threads.map(busy_session, [f"busy{n}" for n in range(12)]))
+
+    assert "locked" not in server.log
+    assert "Waiting for the database" not in server.log
+
+
+def test_a_wsgi_site_reads_alone_and_chats_with_the_nginx_recipe(project, tmp_path):
+    nginx = program("nginx", "/usr/sbin")
+    wsgi, daphne = project.runserver("--noasgi"), project.daphne("shop.asgi:application")
+    recipe = re.search(r"```nginx\n(.*?)```", GUIDE, re.DOTALL)[1]
+    recipe = recipe.replace(":8000;", f":{wsgi.port};").replace(":8001;", f":{daphne.port};")
+    port = free_port()
+    (tmp_path / "nginx.conf").write_text(NGINX % (port, recipe))
+
+    with Process([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"], port):
+        proxied = ada_at(project, f"http://127.0.0.1:{port}")
+        image = draw_a_chart(proxied, "proxied")
+        too_large = proxied.post("api/chat/send", content=bytes(65 * 2**20))
+    direct = ada_at(project, wsgi.url)
+
+    assert too_large.status_code == 413
+    assert "/admin/" not in daphne.log
+    assert image.path in direct.get("c/proxied").text
+    assert direct.get(wsgi.url + image.path).content.startswith(b"\x89PNG")
+    for path, body in [("api/chat/send", {"content": "Hello"}), ("run", {"message": "Hello"})]:
+        assert direct.post(path, json=body).json()["code"] == "needs_asgi"
+    assert len(direct.history("proxied")) == 2
+    assert direct.delete("sessions/proxied").is_success

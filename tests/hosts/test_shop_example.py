@@ -1,0 +1,50 @@
+import shutil
+
+import pytest
+
+from django_aiui.testing.model_server import ModelServer, ToolCall, Turn
+from tests.harness.processes import ROOT
+from tests.site.projects import Project, log_in
+
+STRANGERS_ORDER = "User.objects.create_user('other').orders.create(item='Diary', total=5)"
+
+
+@pytest.fixture
+def shop(tmp_path):
+    unused = shutil.ignore_patterns("db.sqlite3", "var")
+    shutil.copytree(ROOT / "examples" / "shop", tmp_path, ignore=unused, dirs_exist_ok=True)
+    with Project(tmp_path, "shop.settings") as shop:
+        assert "WARNINGS" not in shop.run("migrate")
+        shop.run("sample_data")
+        yield shop
+
+
+def test_a_customer_cancels_the_order_on_the_screen(shop, open_page):
+    page = open_page(shop.visitor(shop.runserver().url))
+    page.get_by_label("Username").fill("customer")
+    page.get_by_label("Password").fill("customer")
+    page.get_by_role("button", name="Log in").click()
+    page.get_by_role("link", name="Order 2").click()
+
+    page.get_by_role("button", name="Order help").click()
+    page.get_by_role("button", name="Cancel this order").click()
+    page.get_by_role("button", name="Approve").click()
+
+    page.get_by_text("I only follow keywords").first.wait_for()
+    page.reload()
+    assert page.locator("main > dl > dd").last.inner_text() == "Cancelled"
+    assert page.problems == []
+
+
+def test_a_model_reaches_only_the_customers_own_orders(shop):
+    shop.run("shell", "-c", STRANGERS_ORDER)
+    calls = [ToolCall("order_details", {"number": number}) for number in (1, 3)]
+    with ModelServer([Turn(tool_calls=[*calls, ToolCall("my_orders")]), "Done."]) as model:
+        server = shop.runserver(**model.env)
+        customer = log_in(shop.visitor(f"{server.url}/assistant"), "customer", "customer")
+        own, strangers, listed = customer.say("Show me everything")["toolCalls"]
+
+    assert own["result"]["item"] == "Fountain pen"
+    assert strangers["status"] == "failed"
+    assert [order["id"] for order in listed["result"]] == [2, 1]
+    assert "Diary" not in str(model.requests[-1].messages)

@@ -1,0 +1,150 @@
+import re
+
+import pytest
+from django.conf import settings as django_settings
+from django.core import checks
+from django.utils.translation import gettext_lazy
+
+from django_aiui.chat import routing
+from django_aiui.chat.models import Agent
+from django_aiui.providers import BaseProvider
+from tests.harness.processes import ROOT
+
+DOCUMENTED = set(re.findall(r"aiui\.[EW]\d+", (ROOT / "docs" / "host-site.md").read_text()))
+urlpatterns = []
+
+
+class NeedsKey(BaseProvider):
+    def __init__(self, key=""):
+        self.key = key
+
+    async def run(self, message, **context):
+        yield
+
+    def check(self):
+        return [] if self.key else ["Give it a key."]
+
+
+def found(**options):
+    return checks.run_checks(tags=["aiui"], **options)
+
+
+def assert_only(id, words, **options):
+    [message] = found(**options)
+    assert message.id == f"aiui.{id}"
+    assert message.id in DOCUMENTED
+    assert words in f"{message.msg} {message.hint}"
+
+
+def provider(backend, **options):
+    return {"PROVIDERS": {"default": {"BACKEND": backend, "OPTIONS": options}}}
+
+
+def test_a_correct_setting_passes(settings):
+    settings.AIUI = {
+        **provider(NeedsKey, key="k"),
+        "TITLE": gettext_lazy("Help"),
+        "CAN_CHAT": bool,
+        "DATA_DIR": ROOT / "var",
+        "TOOL_TIMEOUT": 5,
+        "IMAGE_HOSTS": ("cdn.example.com",),
+        "LIMITS": {"daily_tokens": None, "live_runs": 0},
+    }
+    assert found() == []
+
+
+@pytest.mark.parametrize(
+    ("aiui", "id", "words"),
+    [
+        ({"PROVIDER": {}}, "E001", "Did you mean 'PROVIDERS'?"),
+        ({"title": "Help"}, "E001", "Did you mean 'TITLE'?"),
+        ({"LIMITS": {"message_per_minute": 5}}, "E001", "Did you mean 'messages_per_minute'?"),
+        ({"PROVIDERS": {"a": {"BACKEND": NeedsKey("k"), "OPTION": {}}}}, "E001", "'OPTIONS'?"),
+        (None, "E002", "Make it a dict."),
+        ({"ANONYMOUS": "false"}, "E002", "Make it True or False."),
+        ({"ALLOWED_TOOLS": "search"}, "E002", "Make it a list."),
+        ({"TOOL_TIMEOUT": -1}, "E002", "not negative"),
+        ({"LIMITS": {"live_runs": "3"}}, "E002", "AIUI['LIMITS']['live_runs'] is a str"),
+        ({"PROVIDERS": {"default": "shop.Agent"}}, "E002", "Make it a dict."),
+        ({"CAN_CHAT": "tests.nowhere.can_chat"}, "E003", "tests.nowhere"),
+        (provider("tests.nowhere.Agent"), "E004", "No module named 'tests.nowhere'"),
+        (provider("builtins.dict"), "E004", "is not a BaseProvider"),
+        (provider(NeedsKey, kye="k"), "E004", "'kye'"),
+        (provider(NeedsKey), "E004", "Give it a key."),
+        ({"PROVIDERS": {"default": {}}}, "E004", "no BACKEND"),
+        ({"AGENTS_FILE": "missing.yaml"}, "E005", "missing.yaml"),
+        ({"ALLOWED_TOOLS": ["no_such_tool"]}, "E006", "no_such_tool"),
+    ],
+)
+def test_a_fault_in_the_setting_is_named_with_its_fix(settings, aiui, id, words):
+    settings.AIUI = aiui
+    assert_only(id, words)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "id", "words"),
+    [
+        ("agents.yaml", "agents:\n  sales: [", "E005", "line 2"),
+        ("agents.yaml", "agents:\n  sales:\n    tools: [chrat]", "E007", "Did you mean 'chart'?"),
+        ("tools.py", "import json\nimport no_such_package", "E006", "tools.py, line 2"),
+    ],
+)
+def test_a_fault_in_a_file_is_named(settings, tmp_path, name, text, id, words):
+    (tmp_path / "agents.yaml").write_text("agents: {}")
+    (tmp_path / name).write_text(text)
+    settings.BASE_DIR = tmp_path
+    settings.AIUI = {"AGENTS_FILE": tmp_path / "agents.yaml"}
+    assert_only(id, words)
+
+
+def test_a_faulty_agent_in_the_database_only_warns(db):
+    Agent.objects.create(name="sales", tools=["chrat"])
+    assert found() == []
+    assert_only("W008", "'sales'", databases=["default"])
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "id", "words"),
+    [
+        ("ROOT_URLCONF", __name__, "W010", "include('django_aiui.chat.urls')"),
+        ("ASGI_APPLICATION", None, "W012", "is not set"),
+        ("ASGI_APPLICATION", "tests.nowhere.application", "W012", "cannot be imported"),
+    ],
+)
+def test_a_missing_line_is_named(settings, name, value, id, words):
+    setattr(settings, name, value)
+    assert_only(id, words)
+
+
+def test_a_missing_with_chat_is_named(settings, monkeypatch):
+    settings.ASGI_APPLICATION = "django.core.asgi.get_asgi_application"
+    monkeypatch.setattr(routing, "mounted", [])
+    assert_only("W012", "application = with_chat(application)")
+
+
+@pytest.mark.parametrize(("app", "id"), [("rest_framework", "E009"), ("daphne", "W011")])
+def test_a_missing_app_is_named(project, app, id):
+    lines = f"from aiui_site.settings import *\nDEBUG = True\nINSTALLED_APPS.remove({app!r})"
+    (project.folder / "mine.py").write_text(lines)
+    output = project.run("check", "--settings", "mine", "--fail-level", "WARNING", status=1)
+    assert f"(aiui.{id})" in output
+
+
+@pytest.mark.parametrize(
+    ("backend", "id"),
+    [
+        ("nowhere.Layer", "E013"),
+        ("channels.layers.InMemoryChannelLayer", "W014"),
+        ("channels_redis.core.RedisChannelLayer", "W014"),
+        (None, "W015"),
+    ],
+)
+def test_a_layer_unfit_for_several_processes_is_named(settings, backend, id):
+    settings.CHANNEL_LAYERS = {"default": {"BACKEND": backend}} if backend else {}
+    assert_only(id, "RedisPubSubChannelLayer", include_deployment_checks=True)
+
+
+@pytest.mark.parametrize("age", [60, None])
+def test_kept_connections_are_named(monkeypatch, age):
+    monkeypatch.setitem(django_settings.DATABASES["default"], "CONN_MAX_AGE", age)
+    assert_only("W016", "Set CONN_MAX_AGE to 0")
