@@ -8,7 +8,9 @@ from django.db.models import F, QuerySet
 from django.http import HttpResponseBase
 from django.urls import path
 from django.utils.translation import gettext as _
-from pydantic import BaseModel
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from pydantic import BaseModel, Field, RootModel
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -35,6 +37,10 @@ class Upload(FileInfo):
     """Whether it is on a message, and so can no longer be withdrawn."""
 
 
+class NewUpload(RootModel[Upload]):
+    pass
+
+
 class Uploads(BaseModel):
     attachments: list[Upload]
 
@@ -48,8 +54,18 @@ class UploadForm(BaseModel):
 
 
 class MediaQuery(BaseModel):
-    preview: bool = False
-    download: bool = False
+    preview: bool = Field(False, description="A small WebP, if the image has a `preview_url`.")
+    download: bool = Field(False, description="Have a browser save the file.")
+
+
+UPLOAD_BODY: dict[str, Any] = {
+    "type": "object",
+    "properties": {
+        "file": {"type": "string", "format": "binary"},
+        "session_id": UploadsQuery.model_json_schema()["properties"]["session_id"],
+    },
+    "required": ["file"],
+}
 
 
 def _upload_json(row: Attachment, session: Session) -> Upload:
@@ -79,12 +95,24 @@ class UploadsView(FilesView):
             limits.check_size(int(length) - MULTIPART_OVERHEAD, limits.UPLOAD_BYTES)
         super().initial(request, *args, **kwargs)
 
+    @extend_schema(
+        operation_id="list_attachments",
+        parameters=[
+            OpenApiParameter("session_id", UPLOAD_BODY["properties"]["session_id"], required=True)
+        ],
+        responses={200: Uploads},
+    )
     def get(self, request: Request) -> Response:
         """A session's uploads, oldest first."""
         session = find_session(self.owner, self.parameters(UploadsQuery).session_id)
         rows = session.files.filter(uploaded=True).order_by("created_at")
         return Response({"attachments": [_upload_json(row, session) for row in rows]})
 
+    @extend_schema(
+        operation_id="upload_attachment",
+        request={"multipart/form-data": UPLOAD_BODY},
+        responses={201: NewUpload},
+    )
     def post(self, request: Request) -> Response:
         """Upload a file, to be sent with `attachment_ids`. A session that is new is made."""
         key = parse(UploadForm, {"session_id": request.data.get("session_id") or None}).session_id
@@ -104,6 +132,7 @@ class UploadsView(FilesView):
 
 
 class UploadView(FilesView):
+    @extend_schema(operation_id="delete_attachment", responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
         """Withdraw an upload that has not been sent."""
         upload = self.own_files().filter(pk=id, uploaded=True)
@@ -122,6 +151,23 @@ class MediaView(FilesView):
         # Staff need not be allowed to chat in order to inspect chats.
         return Owner.of_user(request.user) if _sees_all(request.user) else super().identify(request)
 
+    @extend_schema(
+        operation_id="get_media",
+        parameters=[
+            *(
+                OpenApiParameter(name, bool, description=field.description or "")
+                for name, field in MediaQuery.model_fields.items()
+            ),
+            *(OpenApiParameter(name, str, "header") for name in ("Range", "If-None-Match")),
+        ],
+        responses={
+            (200, "*/*"): OpenApiTypes.BINARY,
+            (206, "*/*"): OpenApiTypes.BINARY,
+            304: None,
+            412: None,
+            416: None,
+        },
+    )
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """A stored file, whole or by `Range`."""
         asked = self.parameters(MediaQuery)
