@@ -19,7 +19,7 @@ MAX_LEXER_SECONDS = 0.25  # of CPU: several times what honest code of that size 
 # and not on the long runs that make theirs backtrack.
 LANGUAGES = """
     bash batch c clojure cmake console cpp csharp css dart diff django docker elixir erlang
-    fortran go graphql groovy haskell hcl html html+django http ini java javascript json jsx julia
+    fortran go graphql groovy haskell html http ini java javascript json jsx julia
     kotlin lua make markdown matlab nginx nix objective-c ocaml perl php postgresql powershell
     protobuf pycon python r ruby rust scala scss solidity sql swift terraform tex toml tsx
     typescript vue xml yaml zig

@@ -6,7 +6,7 @@ from collections import Counter
 from django_aiui.chat.rendering.markdown.blocks import Block
 from django_aiui.chat.rendering.markdown.options import Options
 from django_aiui.chat.rendering.markdown.parser import parse
-from django_aiui.chat.rendering.markdown.renderer import ALLOWANCE, Renderer
+from django_aiui.chat.rendering.markdown.renderer import Renderer
 
 MAX_DEFINITIONS = 2_000
 MAX_EXPANSION = 1_000_000  # characters that references may add, as each use repeats its URL
@@ -40,12 +40,12 @@ class Document:
     def resolve(self) -> list[int]:
         """Redraw the blocks whose links were defined further down, and return their places."""
         changed = []
-        self.renderer.allowance = ALLOWANCE
+        renderer = Renderer(self.renderer.options)
         for block, place, missing, outline in self._waiting:
             if any(label in self._definitions for label in missing):
-                self.renderer.outline = outline
+                renderer.outline = outline
                 definitions = self._definitions_of(_labels(block.source))
-                self.blocks[place] = self.renderer.block(block, definitions)
+                self.blocks[place] = renderer.block(block, definitions)
                 changed.append(place)
         self._waiting = []
         return changed

@@ -141,7 +141,7 @@ class MarkdownDraft(Draft):
             return source[:start].rstrip()
         if "](" in source:
             source = _UNFINISHED_LINK.sub(r"\1", source)
-        return source.rstrip("*_~`\\ ") if source.endswith((" *", " **", " `")) else source
+        return source.rstrip("*`") if source.endswith((" *", " **", " `")) else source
 
     def _draw(self, source: str) -> list[Op]:
         if source == self._drawn:
@@ -168,7 +168,9 @@ class MarkdownDraft(Draft):
 
     def _place_cursor(self, visible: str) -> None:
         self.depth = 0
-        if visible == self._source and visible and (cursor := _cursor_in(self._shown)) is not None:
+        if not visible or visible != self._source or visible.endswith("]"):  # a URL may follow
+            return
+        if (cursor := _cursor_in(self._shown)) is not None:
             self._cursor = cursor
             self.depth = self._shown.count("<", cursor)
 

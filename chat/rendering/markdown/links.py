@@ -2,7 +2,7 @@
 
 import re
 
-from django.utils.http import is_same_domain
+from django.http.request import validate_host
 
 from django_aiui.chat.rendering.markdown.options import Options
 
@@ -38,6 +38,5 @@ def image(url: str, alt: str, options: Options, *, in_link: bool) -> str:
 
 
 def _is_listed(url: str, options: Options) -> bool:
-    if not (host := _PLAIN_HOST.match(url)):
-        return False
-    return any(is_same_domain(host[1].lower(), listed) for listed in options.image_hosts)
+    host = _PLAIN_HOST.match(url)
+    return host is not None and validate_host(host[1].lower(), options.image_hosts)

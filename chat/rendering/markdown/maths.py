@@ -12,6 +12,8 @@ MAX_DEPTH = 60
 
 # A macro can expand exponentially.
 _MACRO = re.compile(r"\\(?:(?:re)?new(?:command|environment)|def|DeclareMathOperator)(?![a-zA-Z])")
+# Environments that the library knows only under one name.
+_ALIGNED = re.compile(r"(\\begin|\\end)\{(?:aligned|gathered|(?:gather|eqnarray|multline)\*?)\}")
 _TOKENS = frozenset({"mi", "mn", "mo", "ms", "mtext"})
 _LAYOUT = re.compile(
     "math|m(?:row|frac|sqrt|root|style|padded|phantom|enclose|space|sub|sup|subsup"
@@ -33,6 +35,9 @@ def mathml(tex: str, display: bool) -> str | None:
 
     if _MACRO.search(tex):
         return None
+    tex = _ALIGNED.sub(r"\1{align*}", tex)
+    if display and "\\\\" in tex and "\\begin" not in tex and "\\substack" not in tex:
+        tex = rf"\displaylines{{{tex}}}"  # browsers break a formula only between a table's rows
     try:
         math = _serialise(convert_to_element(tex, display="block" if display else "inline"), 0)
     except Exception:  # its errors share no base class, and bad input also raises built-in ones

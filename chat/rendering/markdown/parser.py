@@ -8,12 +8,13 @@ import comrak
 
 MAX_DEPTH = 100  # browsers flatten what is nested much deeper
 MAX_COLUMNS = 200
-MAX_ADDRESSES = 200  # comrak recurses for each e-mail address, until the process dies
+MAX_ADDRESSES = 1_000  # comrak recurses for each e-mail address, until the process dies
 
 _DEEP_LINE = re.compile(
     r"^(?:[ \t]*+(?:>|[-+*][ \t]|[0-9]++[.)][ \t])){40}(?![-* \t]*$)|>{40}", re.M
 )
 _DELIMITER_ROW = re.compile(r"^[ \t>|:]*+-[-|: \t]*+$", re.M)
+_MANY_PARENTHESES = re.compile(r"(?<!\S)(?:[^\s)]*+\)){100}")  # quadratic at the end of a URL
 _NESTING_TAG = re.compile(r"<(/?)(?:em|strong|del|li|ul|ol|blockquote)\b")
 
 _RENDER = comrak.RenderOptions()
@@ -26,7 +27,7 @@ def parse(source: str) -> str | None:
         return comrak.render_markdown(source, _extensions(True, True), None, _RENDER)
     if _DEEP_LINE.search(source):
         return None
-    extensions = _extensions(source.count("@") <= MAX_ADDRESSES, _tables_fit(source))
+    extensions = _extensions(_autolinks_fit(source), _tables_fit(source))
     html = comrak.render_markdown(source, extensions, None, _RENDER)
     return None if _is_too_deep(html) else html
 
@@ -37,6 +38,11 @@ def _extensions(autolinks: bool, tables: bool) -> comrak.ExtensionOptions:
     extensions.strikethrough = extensions.tasklist = extensions.cjk_friendly_emphasis = True
     extensions.autolink, extensions.table = autolinks, tables
     return extensions
+
+
+def _autolinks_fit(source: str) -> bool:
+    addresses = source.count("@") + source.count("&#") + source.count("&commat;")
+    return addresses <= MAX_ADDRESSES and not _MANY_PARENTHESES.search(source)
 
 
 def _tables_fit(source: str) -> bool:

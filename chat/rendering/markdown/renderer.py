@@ -25,6 +25,8 @@ _LEXER_COST = 6_000
 _TEX_COST = 2
 _FORMULA_COST = 12
 
+MAX_MARKUP = 100_000  # signs in one block; with more, it is shown as it was written
+
 # comrak escapes all text and attributes, so every "<" in its HTML starts one of its own tags.
 _SPECIAL = re.compile(
     '<pre><code(?: class="language-(?P<language>[^"]*)")?>(?P<code>[^<]*)</code></pre>'
@@ -35,6 +37,7 @@ _SPECIAL = re.compile(
     "|<h(?P<heading>[1-6])>"
     '|<input type="checkbox"(?P<task>[^>]*)/>'
     f"|{FORMULA.replace('(', '(?P<formula>')}"
+    "|data:(?P<payload>image/[a-z+]+);base64,[A-Za-z0-9+/=]{32,}"  # of an image that was cut short
     f"|{LINE_BREAK}(?P<line_break>)"
 )
 _EMPTY = re.compile(r"<h[1-6]></h[1-6]>|<th(?: [^>]*)?></th>")
@@ -77,8 +80,10 @@ class Renderer:
         return f"<div>{self.markdown(block.source, definitions)}</div>"
 
     def markdown(self, source: str, definitions: str = "") -> str:
-        marked, self._formulas = mark(source)
-        html = parse(definitions + marked)
+        html = None
+        if len(source) <= MAX_MARKUP or sum(map(source.count, "*_~[$\\<>/")) <= MAX_MARKUP:
+            marked, self._formulas = mark(source)
+            html = parse(definitions + marked)
         if html is None:
             return f'<p class="aiui-plain" dir="auto">{escape(source)}</p>'
         if "></h" in html or "></th>" in html:  # an empty heading confuses screen readers
@@ -134,6 +139,8 @@ class Renderer:
             case "task":
                 label = self.options.done if "checked" in found["task"] else self.options.not_done
                 return f'<input type="checkbox" aria-label="{label}"{found["task"]}/>'
+            case "payload":
+                return f"data:{found['payload']};base64,…"
             case "formula":
                 return self._formula(int(found["formula"]))
             case _:
