@@ -3,17 +3,12 @@
 import asyncio
 import logging
 from dataclasses import replace
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-import yaml
 from asgiref.sync import async_to_sync
-from django.core.exceptions import ImproperlyConfigured
 from django.utils.translation import gettext as _
-from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
-from typing_extensions import TypedDict
 
+from django_aiui.chat.agents_file import read_agents_file
 from django_aiui.chat.models import Agent
 from django_aiui.chat.refusals import Refusal
 from django_aiui.conf import config
@@ -26,52 +21,11 @@ DEFAULT = "default"
 
 
 def declared_agents() -> dict[str, AgentSpec]:
-    """One agent for each provider, and those of the YAML file, which is read when it changes."""
+    """One agent for each provider, and those of the YAML file."""
     agents = {alias: AgentSpec(name=alias, provider=alias) for alias in provider_settings()}
     if path := config().AGENTS_FILE:
-        try:
-            agents |= _read_file(Path(path), Path(path).stat().st_mtime_ns)
-        except (OSError, yaml.YAMLError, ValueError) as failure:
-            raise ImproperlyConfigured(f"The agents file {path}: {failure}") from failure
+        agents |= read_agents_file(path)
     return agents
-
-
-@lru_cache(maxsize=1)
-def _read_file(path: Path, version: int) -> dict[str, AgentSpec]:
-    document = yaml.safe_load(path.read_bytes())
-    if not isinstance(document, dict) or not isinstance(document.get("agents"), dict):
-        raise ValueError("it must have `agents:`, and under that each agent's name.")
-    return {str(name): _spec(str(name), entry or {}) for name, entry in document["agents"].items()}
-
-
-@with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))
-class _Entry(TypedDict, total=False):
-    provider: str
-    description: str
-    instructions: str
-    model: str
-    tools: tuple[str, ...]
-    reflection: bool
-    role: str
-    goal: str
-    backstory: str
-    starters: tuple[str, ...]
-    groups: tuple[str, ...]
-
-
-def _spec(name: str, entry: Any) -> AgentSpec:
-    if isinstance(entry, dict):
-        # A key left empty is not set, and PraisonAI's files repeat the name inside the entry.
-        entry = {key: value for key, value in entry.items() if value is not None and key != "name"}
-    try:
-        spec = AgentSpec(name=name, **TypeAdapter(_Entry).validate_python(entry))
-    except ValidationError as failure:
-        first = failure.errors()[0]
-        place = ".".join(map(str, (name, *first["loc"])))
-        raise ValueError(f"{place}: {first['msg']}.") from None
-    if spec.provider not in provider_settings():
-        raise ValueError(f'{name}.provider: AIUI["PROVIDERS"] has no "{spec.provider}".')
-    return spec
 
 
 def agents_for(user: Any) -> list[AgentSpec]:

@@ -93,7 +93,7 @@ class Feed:
         """The first token after anything else goes at once, and the rest on the tick."""
         if lane != self.lane:
             self.settle()
-            self.lane = lane
+            self.lane = ANSWER if lane == ANSWER else lane
         self.tokens.append(token)
         if not self._streaming:
             self._streaming = True

@@ -162,17 +162,12 @@ class LiveRun:
                     taken += 1
                     if channel.closed:
                         break
-                    # The path of nearly every token.
-                    if (
-                        tokens
-                        and event.type is CONTENT
-                        and type(event.token) is str
-                        and feed.lane == ANSWER
-                        and not channel.done
-                    ):
-                        tokens.append(event.token)
-                    else:
+                    if event.type is not CONTENT or type(event.token) is not str or channel.done:
                         await self._take(provider, event)
+                    elif tokens and feed.lane is ANSWER:  # The path of nearly every token.
+                        tokens.append(event.token)
+                    elif event.token:
+                        feed.add(event.token, ANSWER)
                     if taken % MOST_AT_ONCE == 0:
                         feed.flush()
                         await asyncio.sleep(0)
@@ -184,12 +179,12 @@ class LiveRun:
                 await close()
 
     async def _take(self, provider: Any, event: RunEvent) -> None:
-        if not isinstance(event, RunEvent):
-            raise TypeError(f"A provider must yield RunEvent, not {type(event).__name__}.")
         await self._channel.emit(event)
         # Providers written for PraisonAIUI wait to be handed their answer.
         if event.type == RunEventType.RUN_PAUSED and hasattr(provider, "submit_ask_response"):
             await provider.submit_ask_response(self._begun.session.key, self.id, event.result or "")
+        if event.token is None:
+            await asyncio.sleep(0)  # Other chats get a turn, should this provider never wait.
 
     def _said_done(self, event: RunEvent) -> None:
         if event.type == RunEventType.RUN_COMPLETED:

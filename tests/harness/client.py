@@ -87,8 +87,9 @@ class Client(httpx.Client):
             name: self.headers[name] for name in ("Origin", "Authorization") if name in self.headers
         }
         sent["Cookie"] = "; ".join(f"{c.name}={c.value}" for c in self.cookies.jar)
+        sent = {name: value for name, value in (sent | (headers or {})).items() if value}
         url = self.url.replace("http", "ws", 1) + "/api/chat/ws" + ("?html=1" if html else "")
-        self._sockets.append(Socket(url, {**sent, **(headers or {})}, **options))
+        self._sockets.append(Socket(url, sent, **options))
         return self._sockets[-1]
 
     def say(self, content, session_id="s", **fields):

@@ -1,0 +1,139 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["aiohttp", "psutil", "uvloop"]
+# ///
+"""Race django-aiui against PraisonAIUI and Chainlit: one process each, the same replies.
+
+From the project's root, once `make test` has made .venv:  uv run benchmarks/race/race.py
+
+chats   the most simultaneous chats at which every reply arrives whole and 99% of tokens
+        arrive within 250 ms of when the model produced them (counted from the send)
+burst   tokens a second through one chat whose model has no delay
+first   median milliseconds from send to first token on an idle server
+
+With `--source model` the replies come over HTTP from an OpenAI-compatible server: ours uses
+its built-in agent, the peers the openai package at its defaults.
+Ours runs with login, storage and HTML rendering on; the peers run at their defaults.
+DATABASE_URL and REDIS_URL pass through to ours (give it an empty database).
+"""
+
+import argparse
+import asyncio
+import json
+import resource
+import statistics
+import time
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+import aiohttp
+import psutil
+import uvloop
+from contenders import Server, client_for, serve
+from replies import reply_tokens
+
+LADDER = [round(20 * 2 ** (step / 3)) for step in range(20)]
+LATE_MS = 250
+
+
+@dataclass
+class Heat:
+    lateness_ms: list[float]
+    seconds: float
+    cpu_us_per_token: float
+
+
+async def heat(server: Server, users: range, seed: int, count: int, rate: float) -> Heat:
+    """Each user asks once, arrivals spread over half a reply's length."""
+    spread = count / rate / 2 if rate else 0
+    gap = 1 / rate if rate else 0
+    lateness: list[float] = []
+
+    async def converse(chat, place: int) -> None:
+        request = {"seed": seed + place % 16, "count": count, "rate": rate}
+        tokens = reply_tokens(request["seed"], count)
+        ends = list(accumulate(map(len, tokens)))
+        await asyncio.sleep(spread * place / len(users))
+        sent, pieces, length, arrived = time.monotonic(), [], 0, 0
+        async for piece in chat.ask(json.dumps(request)):
+            pieces.append(piece)
+            length += len(piece)
+            elapsed, now_arrived = time.monotonic() - sent, bisect_right(ends, length)
+            lateness.extend((elapsed - index * gap) * 1000 for index in range(arrived, now_arrived))
+            arrived = now_arrived
+        if "".join(pieces) != "".join(tokens):
+            raise RuntimeError("the streamed reply differs from the script")
+
+    connector = aiohttp.TCPConnector(limit=0)
+    async with aiohttp.ClientSession(connector=connector) as http:
+        chats = [client_for(server) for _ in users]
+        for chat, user in zip(chats, users, strict=True):
+            await chat.open(http, server, user)
+        process = psutil.Process(server.pid)
+        cpu, start = sum(process.cpu_times()[:2]), time.monotonic()
+        async with asyncio.timeout(spread * 3 + 20), asyncio.TaskGroup() as group:
+            for place, chat in enumerate(chats):
+                group.create_task(converse(chat, place))
+        cpu = sum(process.cpu_times()[:2]) - cpu
+        return Heat(lateness, time.monotonic() - start, cpu / len(lateness) * 1e6)
+
+
+async def holds(server: Server, chats: int, args: argparse.Namespace) -> bool:
+    """Whether one of two heats is on time: a single slow heat may be the machine's noise."""
+    for _ in range(2):
+        try:
+            result = await heat(server, range(chats), args.seed, args.count, args.rate)
+        except (TimeoutError, ExceptionGroup) as failure:
+            print(f"  {server.name} {chats} chats: {failure!r}"[:300], flush=True)
+            return False
+        p99 = statistics.quantiles(result.lateness_ms, n=100)[98]
+        cost = f"{result.cpu_us_per_token:.0f} µs CPU a token"
+        print(f"  {server.name} {chats} chats: p99 {p99:.0f} ms late, {cost}", flush=True)
+        if p99 <= LATE_MS:
+            return True
+    return False
+
+
+async def measure(server: Server, args: argparse.Namespace) -> dict[str, float]:
+    firsts = [await heat(server, range(n, n + 1), args.seed, 5, 0) for n in range(25)]
+    bursts = [await heat(server, range(n, n + 1), args.seed, 20_000, 0) for n in range(3)]
+    step = -1
+    while step + 3 < len(LADDER) and await holds(server, LADDER[step + 3], args):
+        step += 3  # double while it holds, then try the two rungs between
+    for _ in range(2):
+        if step + 1 == len(LADDER) or not await holds(server, LADDER[step + 1], args):
+            break
+        step += 1
+    return {
+        "chats": LADDER[step] if step >= 0 else 0,
+        "burst": round(20_000 / statistics.median(burst.seconds for burst in bursts)),
+        "first": round(statistics.median(first.lateness_ms[0] for first in firsts), 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", default=["ours", "praisonaiui", "chainlit"])
+    parser.add_argument("--source", choices=["provider", "model"], default="provider")
+    parser.add_argument("--asgi", choices=["daphne", "uvicorn"], default="daphne")
+    parser.add_argument("--python", default=".venv/bin/python", help="the project's interpreter")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, default=300, help="tokens in a reply")
+    parser.add_argument("--rate", type=float, default=50, help="tokens a second in a reply")
+    args = parser.parse_args()
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    python = str(Path(args.python).absolute())
+    results = {}
+    for name in args.names:
+        with serve(name, args.source, python, args.asgi, LADDER[-1]) as server:
+            results[name] = uvloop.run(measure(server, args))
+    print(json.dumps(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+import time
+
+import pytest
+from django.urls import reverse
+
+from django_aiui.chat import signals
+from django_aiui.chat.models import Message, Run, Session
+from django_aiui.chat.refusals import Refusal
+from django_aiui.providers import RunEvent
+from django_aiui.testing import ScriptedProvider, run_turn
+from tests.chat.plays import hang, script
+from tests.harness.plays import play
+from tests.harness.site import make_user
+
+
+@pytest.fixture
+def one_minute(monkeypatch):
+    now = time.time() // 60 * 60 + 45
+    monkeypatch.setattr("django_aiui.chat.limits.time", type("Clock", (), {"time": lambda: now}))
+
+
+def test_too_many_messages_are_refused_before_anything_is_stored(user, settings, one_minute):
+    settings.AIUI = {"LIMITS": {"messages_per_minute": 2}}
+    for _ in range(2):
+        run_turn("Hi", user=user, provider=ScriptedProvider())
+    Session.objects.all().delete()
+    with pytest.raises(Refusal, match="Try again in 15 s") as refused:
+        run_turn("Hi", user=user)
+    assert (refused.value.status, refused.value.retry_after) == (429, 15)
+    assert not Message.objects.exists()
+    assert run_turn("Hi", user=make_user(), provider=ScriptedProvider()).status == "completed"
+
+
+def test_usage_is_stored_priced_and_counted_against_the_budget(user, settings, one_minute):
+    settings.AIUI = {"LIMITS": {"daily_tokens": 3000}}
+    for model in ("gpt-4o-mini", "a-model-of-our-own"):
+        run_turn("Hi", user=user, provider=ScriptedProvider([RunEvent.usage(model, 500, 250)] * 2))
+    known, unknown = Run.objects.order_by("started_at")
+    assert (known.input_tokens, known.output_tokens) == (1000, 500)
+    assert (float(known.cost), unknown.cost) == (0.00045, None)
+    with pytest.raises(Refusal, match="token budget"):
+        run_turn("Hi", user=user)
+
+
+def test_live_runs_are_limited(start_site):
+    client = start_site({"LIMITS": {"live_runs": 1}}).client()
+    client.post("api/chat/send", json={"content": play(hang), "wait": False})
+    refused = client.post("api/chat/send", json={"content": "More"})
+    assert (refused.json()["code"], refused.headers["Retry-After"]) == ("too_many_runs", "5")
+
+
+def test_signals_tell_of_tool_calls_and_finished_runs(user):
+    heard = []
+
+    def hear(run, call=None, reply=None, **kwargs):
+        heard.append(
+            (run.user, call.result if call else Message.objects.get(pk=reply.run_id).status)
+        )
+        raise RuntimeError("A receiver's fault is its own.")
+
+    for signal in (signals.tool_called, signals.run_finished):
+        signal.connect(hear)
+    run_turn("Hi", user=user, provider=ScriptedProvider([RunEvent.tool_completed("stock", 4)]))
+    for signal in (signals.tool_called, signals.run_finished):
+        signal.disconnect(hear)
+    assert sorted(heard, key=str) == [(user, "completed"), (user, 4)]
+
+
+def staff_only(user):
+    return user.is_staff
+
+
+def test_the_host_decides_who_may_chat(start_site):
+    site = start_site({"CAN_CHAT": f"{__name__}.staff_only"})
+    assert site.client().get("sessions").status_code == 403
+    staff = site.client(make_user(is_staff=True))
+    socket = staff.socket()
+    assert socket.chat(script("Hi"))[-1]["type"] == "run_completed"
+    staff.user.is_staff = False
+    staff.user.save()
+    assert socket.chat(script("Hi"))[-1]["code"] == "forbidden"
+
+
+def test_a_visitor_is_limited_and_keeps_their_chat_on_logging_in(start_site):
+    site = start_site({"ANONYMOUS": True, "ANONYMOUS_LIMITS": {"live_runs": 1}})
+    visitor, other = site.client(anonymous=True), site.client(anonymous=True)
+    visitor.say(script("Hello"))
+    assert other.get("api/chat/history/s").status_code == 404
+    visitor.post(
+        "api/chat/send",
+        json={"content": play(hang, events=["a"]), "session_id": "t", "wait": False},
+    )
+    assert visitor.socket().chat("More", "u")[-1]["code"] == "too_many_runs"
+
+    member = site.client(make_user("member", password="open sesame"))
+    member.say(script("Mine"))
+    visitor.post(reverse("login"), data={"username": "member", "password": "open sesame"})
+    assert len(member.get("sessions").json()["sessions"]) == 3
+    assert member.history()[-1]["content"] == "Mine"
+    socket = member.socket()
+    assert socket.subscribe("t")["messages"][-1]["content"] == "a"
+    socket.send("chat_abort", session_id="t")
+    assert socket.receive()["type"] == "run_cancelled"

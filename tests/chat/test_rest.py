@@ -1,0 +1,104 @@
+import io
+
+import pytest
+from django.core.management import call_command
+
+from django_aiui.chat.models import ApiToken
+from tests.chat.plays import count, counted, script
+from tests.harness.plays import play
+from tests.harness.processes import until
+
+
+def test_send_waits_for_the_reply(alice):
+    answer = alice.post("api/chat/send", json={"content": script("Hi")}).json()
+    assert (answer["status"], answer["message"]["content"]) == ("completed", "Hi")
+    assert alice.history(answer["session_id"])[-1] == answer["message"]
+    assert (
+        alice.get(f"sessions/{answer['session_id']}/runs").json()["runs"][-1] == answer["message"]
+    )
+
+
+def test_a_reply_that_nobody_waits_for_is_checkpointed_and_finished(alice):
+    body = {"content": play(count, to=250), "session_id": "s", "wait": False}
+    assert alice.post("api/chat/send", json=body).json()["status"] == "sent"
+    reply = until(lambda: (last := alice.history()[-1])["content"] and last)
+    assert counted(250).startswith(reply["content"])
+    until(lambda: alice.history()[-1]["status"] == "completed")
+    assert alice.history()[-1]["content"] == counted(250)
+
+
+def test_history_comes_in_pages(alice):
+    for number in range(27):
+        alice.say(script(str(number)))
+    newest = alice.get("api/chat/history/s").json()
+    assert (len(newest["messages"]), newest["has_more"]) == (50, True)
+    older = alice.history(before=newest["messages"][0]["message_id"], limit=3)
+    assert [message["content"] for message in older[::2]] == ["0", "1"]
+
+
+def test_sessions_are_titled_listed_searched_renamed_and_deleted(alice):
+    alice.say("  Where is\nmy order? " + "please " * 20, "order")
+    alice.say(script("Émile's 100% wool"), "wool")
+    made = alice.post("sessions").json()["session_id"]
+
+    def found(**params):
+        return [
+            session["id"] for session in alice.get("sessions", params=params).json()["sessions"]
+        ]
+
+    title = alice.get("sessions/order").json()["title"]
+    assert title.startswith("Where is my order? please") and len(title) <= 60
+    assert found() == [made, "wool", "order"]
+    assert found(before=alice.get("sessions?limit=2").json()["before"]) == ["order"]
+    assert found(q="éMILE 100%") == ["wool"]
+    assert found(q="w_ol") == []
+    assert alice.patch("sessions/order", json={"title": "Parcel"}).json()["title"] == "Parcel"
+    assert found(q="parcel") == ["order"]
+    assert alice.delete("sessions/order").status_code == 204
+    assert found() == [made, "wool"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status", "code"),
+    [
+        ("POST", "api/chat/send", b"{", 400, "invalid"),
+        ("POST", "api/chat/send", b"[]", 400, "invalid"),
+        ("POST", "api/chat/send", b'{"content": "%s"}' % (b"x" * 100_001), 400, "too_long"),
+        ("POST", "api/chat/abort", b"{}", 400, "invalid"),
+        ("GET", "api/chat/send", b"", 405, "method_not_allowed"),
+        ("GET", "api/chat/history/s?limit=0", b"", 400, "invalid"),
+        ("GET", "api/chat/history/%00", b"", 404, "not_found"),
+        ("GET", "sessions?before=x", b"", 400, "invalid"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_bad_requests_get_an_error_and_a_code(alice, method, path, body, status, code):
+    answer = alice.request(method, path, content=body, headers={"Content-Type": "application/json"})
+    assert (answer.status_code, answer.json()["code"]) == (status, code)
+    assert answer.json()["error"]
+
+
+def test_a_session_needs_its_csrf_token(alice):
+    answer = alice.post("sessions", headers={"X-CSRFToken": ""})
+    assert (answer.status_code, answer.json()["code"]) == (403, "forbidden")
+
+
+def test_the_command_issues_a_token_that_opens_rest_and_the_socket(site, user):
+    call_command("aiui_token", user.username, "--name=script", stdout=(out := io.StringIO()))
+    secret = out.getvalue().strip()
+    assert secret not in str(list(ApiToken.objects.values()))
+    client = site.client(anonymous=True)
+    browser = client.socket(subprotocols=["aiui", secret])
+    assert browser.chat(script("Hi"))[-1]["content"] == "Hi"
+    client.headers = {"Authorization": f"Bearer {secret}"}
+    assert client.socket().subscribe()["messages"] == client.history()
+    call_command("aiui_token", user.username, "--name=script", "--revoke", stdout=out)
+    assert client.get("sessions").status_code == 401
+
+
+def test_under_wsgi_history_reads_and_a_send_says_why_not(alice, client):
+    alice.say(script("Hi"))
+    client.force_login(alice.user)
+    assert client.get("/api/chat/history/s").json()["messages"] == alice.history()
+    refused = client.post("/api/chat/send", {"content": "x"}, content_type="application/json")
+    assert refused.json()["code"] == "needs_asgi"
