@@ -76,6 +76,7 @@ class CallbackProvider(BaseProvider):
             raise TypeError("A @reply function cannot yield. Call stream() for each token.")
         elif result is not None:
             await say(result)
+        yield RunEvent.completed()
 
 
 def reply(function: Callable[[IncomingMessage], Any]) -> CallbackProvider:

@@ -19,6 +19,7 @@ from django_aiui.providers.endpoint import Endpoint, ModelError
 from django_aiui.providers.events import RunEvent, RunEventType
 from django_aiui.providers.tools import ToolNameError, resolver
 from django_aiui.providers.tools.builtin import builtin_tools
+from django_aiui.providers.tools.definition import as_tool
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class BuiltinAgent(BaseProvider):
         self.endpoint = Endpoint.configured(base_url, api_key, headers)
         self.params = params or {}
         self.instructions = instructions
-        self.tools = tools
+        self.tools = tools and [each if isinstance(each, str) else as_tool(each) for each in tools]
         self.max_steps = max_steps
         self.history_chars = history_chars
         self.vision = vision

@@ -25,7 +25,11 @@ _NO_TOOLS = re.compile(
     r"|(unrecognized|unknown|unexpected)\W+(\w+\W+){0,4}tools\b"
 )
 _ABOUT_IMAGES = re.compile(r"image|vision|multi.?modal")
-_NO_VISION = re.compile(r"(image|vision).input|image_url is only|multi.?modal|support (image|vis)")
+_NO_VISION = re.compile(
+    r"image.inputs? (is|are) not|image_url is only|not (a )?multi.?modal"
+    r"|support (images|image.input|vision|multi.?modal)"
+)
+"""Narrow, since one user's bad picture must not blind the model for everyone."""
 _FILES_TO_BLAME = (
     {Feature.EARLIER_IMAGES},
     ALL_IMAGES,

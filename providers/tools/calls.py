@@ -64,7 +64,9 @@ async def call_tool(
     try:
         result = await _execute(tool, args, run, call_id)
         output = await run.channel.digest(result, args)
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError from error  # Stop, as against a tool's own mishap.
         message, detail = _explain(error, tool, run)
         return await _fail(tool.name, run, call_id, message, detail)
     await run.channel.emit(RunEvent.tool_completed(tool.name, output, call_id))

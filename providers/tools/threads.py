@@ -29,9 +29,9 @@ async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> 
     def work() -> Any:
         try:
             return function(*args, **kwargs)
-        except StopIteration as error:
-            # A future cannot hold this one, and would never finish.
-            raise RuntimeError("The function raised StopIteration.") from error
+        except (StopIteration, SystemExit) as error:
+            # The first would leave its future unfinished, and the second would stop the server.
+            raise RuntimeError(f"The function raised {type(error).__name__}.") from error
         finally:
             connections.close_all()
 

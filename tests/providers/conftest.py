@@ -1,5 +1,9 @@
+from functools import partial
+
 import pytest
 
+from django_aiui.providers.agent import BuiltinAgent
+from django_aiui.testing import run_turn
 from django_aiui.testing.model_server import ModelServer
 
 
@@ -8,3 +12,15 @@ def model():
     with ModelServer() as server:
         yield server
     assert not server.rejected
+
+
+@pytest.fixture
+def builtin(model, user):
+    """`builtin(*turns, **options)` scripts the model, and gives a function that sends a message."""
+
+    def make(*turns, **options):
+        model.play(turns[0] if turns and callable(turns[0]) else turns)
+        agent = BuiltinAgent(**{"model": "scripted", "base_url": model.url, **options})
+        return partial(run_turn, user=user, provider=agent, session_id="s")
+
+    return make

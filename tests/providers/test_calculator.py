@@ -61,7 +61,6 @@ def test_names_the_cause_of_a_refusal(expression, cause):
         calculator(expression)
 
 
-@settings(derandomize=True, deadline=None)
 @given(
     st.integers(-(10**40), 10**40),
     st.integers(1, 10**40),
@@ -101,7 +100,7 @@ PIECES = [
 ]
 
 
-@settings(derandomize=True, deadline=None, max_examples=500)
+@settings(max_examples=500)
 @given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join) | st.text(max_size=10))
 def test_any_text_gives_strict_json_or_a_refusal(expression):
     try:

@@ -70,7 +70,7 @@ def test_names_the_cause_of_a_refusal(arguments, cause):
         chart(**arguments)
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(max_examples=40)
 @given(
     st.sampled_from(["bar", "line", "pie"]),
     st.lists(st.tuples(st.text("aW é\n", max_size=60), st.floats(-1e99, 1e99)), min_size=1),
