@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from django_aiui.chat.conversation.history import branch_through
 from django_aiui.chat.models import Message, Session
 from django_aiui.chat.refusals import busy
 from django_aiui.chat.runs.engine import session_changed
@@ -32,22 +33,14 @@ def changing(session: Session) -> Iterator[None]:
 
 
 def show_branch(message: Message) -> None:
-    """Show the branch through `message`, down to the newest message below it."""
+    """Show the branch through `message`."""
     session = message.session
     with changing(session):
-        parents = dict(session.messages.order_by("created_at", "depth").values_list("pk", "parent"))
-        below, head = {message.pk}, message.pk
-        for pk, parent in parents.items():
-            if parent in below:
-                below.add(pk)
-                head = pk
-        path = [head]
-        while parent := parents[path[-1]]:
-            path.append(parent)
+        path = branch_through(message)
         shown = set(session.messages.filter(active=True).values_list("pk", flat=True))
         Message.objects.filter(pk__in=shown.difference(path)).update(active=False)
         Message.objects.filter(pk__in=set(path) - shown).update(active=True)
-        session.head, session.message_count = head, len(path)
+        session.head, session.message_count = path[-1], len(path)
 
 
 def rate(message: Message, rating: str, comment: str) -> None:

@@ -1,6 +1,7 @@
 """Reads the shown branch of a session."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -28,11 +29,28 @@ def read_page(session: Session, limit: int = PAGE_SIZE, before: UUID | str | Non
     return Page(read_range(session.pk, start, end), has_more=start > 0)
 
 
-def read_range(session_pk: UUID, start: int, end: int) -> list[Transcript]:
-    """The shown messages from depth `start` up to, but without, `end`."""
+def read_range(
+    session_pk: UUID, start: int, end: int, branch: Collection[UUID] | None = None
+) -> list[Transcript]:
+    """The messages from depth `start` up to, but without, `end`: of `branch`, or those shown."""
     rows = Message.objects.filter(session=session_pk, depth__gte=start, depth__lt=end)
     ordered = sorted(rows, key=lambda row: (row.depth, row.created_at))
-    return _with_siblings([row for row in ordered if row.active], ordered)
+    chosen = [row for row in ordered if (row.active if branch is None else row.pk in branch)]
+    return _with_siblings(chosen, ordered)
+
+
+def branch_through(message: Message) -> list[UUID]:
+    """The messages from the first one, through `message`, to the newest one below it."""
+    tree = Message.objects.filter(session=message.session_id).order_by("created_at", "depth")
+    parents = dict(tree.values_list("pk", "parent"))
+    below, path = {message.pk}, [message.pk]
+    for pk, parent in parents.items():
+        if parent in below:
+            below.add(pk)
+            path = [pk]
+    while parent := parents[path[-1]]:
+        path.append(parent)
+    return path[::-1]
 
 
 def read_message(row: Message) -> Transcript:

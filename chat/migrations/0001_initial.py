@@ -5,6 +5,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import django_aiui.chat.models.deletion
 import django_aiui.chat.models.fields
 
 
@@ -148,7 +149,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         blank=True,
                         null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
+                        on_delete=django_aiui.chat.models.deletion.cascade_briefly,
                         related_name="aiui_sessions",
                         to=settings.AUTH_USER_MODEL,
                         verbose_name="user",
@@ -265,7 +266,7 @@ class Migration(migrations.Migration):
                 ),
                 ("icon", models.TextField(blank=True)),
                 ("description", models.TextField(blank=True, verbose_name="description")),
-                ("status", models.CharField(max_length=9, verbose_name="status")),
+                ("status", models.CharField(db_index=True, max_length=9, verbose_name="status")),
                 (
                     "result",
                     django_aiui.chat.models.fields.JSONText(
@@ -387,6 +388,19 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Usage",
+            fields=[],
+            options={
+                "verbose_name": "usage",
+                "verbose_name_plural": "usage",
+                "proxy": True,
+                "default_permissions": ("view",),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("aiui_chat.run",),
+        ),
+        migrations.CreateModel(
             name="Element",
             fields=[
                 (
@@ -432,7 +446,7 @@ class Migration(migrations.Migration):
             model_name="message",
             index=models.Index(
                 condition=models.Q(("rating", ""), _negated=True),
-                fields=["rating"],
+                fields=["rating", "-created_at"],
                 name="aiui_rated",
             ),
         ),
@@ -457,6 +471,14 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("message", "step_number"), name="aiui_tool_step"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["status", "-started_at"], name="aiui_runs_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["agent_name", "-started_at"], name="aiui_runs_by_agent"),
         ),
         migrations.AddIndex(
             model_name="run",

@@ -1,6 +1,16 @@
 from django_aiui.chat.models.accounts import ApiToken, Meter
 from django_aiui.chat.models.agents import Agent
 from django_aiui.chat.models.conversations import Element, Message, Session, ToolCall
-from django_aiui.chat.models.runs import Run
+from django_aiui.chat.models.runs import Run, Usage
 
-__all__ = ["Agent", "ApiToken", "Element", "Message", "Meter", "Run", "Session", "ToolCall"]
+__all__ = [
+    "Agent",
+    "ApiToken",
+    "Element",
+    "Message",
+    "Meter",
+    "Run",
+    "Session",
+    "ToolCall",
+    "Usage",
+]

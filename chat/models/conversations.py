@@ -9,6 +9,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from django_aiui.chat.models.deletion import cascade_briefly
 from django_aiui.chat.models.fields import JSONText
 from django_aiui.chat.owners import Owner
 
@@ -33,7 +34,7 @@ class Session(models.Model):
     account = models.CharField(_("account"), max_length=200)
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL,
-        models.CASCADE,
+        cascade_briefly,
         null=True,
         blank=True,
         related_name="aiui_sessions",
@@ -109,7 +110,9 @@ class Message(models.Model):
         verbose_name_plural = _("messages")
         indexes = [
             models.Index(fields=["session", "depth"], name="aiui_message_order"),
-            models.Index(fields=["rating"], condition=~models.Q(rating=""), name="aiui_rated"),
+            models.Index(
+                fields=["rating", "-created_at"], condition=~models.Q(rating=""), name="aiui_rated"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -134,7 +137,7 @@ class ToolCall(models.Model):
     args = JSONText(_("arguments"), default=dict, blank=True)
     icon = models.TextField(blank=True)
     description = models.TextField(_("description"), blank=True)
-    status = models.CharField(_("status"), max_length=9)
+    status = models.CharField(_("status"), max_length=9, db_index=True)
     result = JSONText(_("result"), null=True, blank=True)
     formatted_result = models.TextField(_("summary"), blank=True)
     full_url = models.TextField(blank=True)

@@ -51,10 +51,21 @@ class Run(models.Model):
             )
         ]
         indexes = [
+            models.Index(fields=["status", "-started_at"], name="aiui_runs_by_status"),
+            models.Index(fields=["agent_name", "-started_at"], name="aiui_runs_by_agent"),
             models.Index(
                 fields=["account"], condition=models.Q(ended_at=None), name="aiui_live_runs"
-            )
+            ),
         ]
 
     def __str__(self) -> str:
         return str(self.pk)
+
+
+class Usage(Run):
+    """Gives the usage page its place in the admin, and a permission of its own."""
+
+    class Meta:
+        proxy = True
+        default_permissions = ("view",)
+        verbose_name = verbose_name_plural = _("usage")
