@@ -63,7 +63,9 @@ def interface(name: str, schema: Schema) -> str:
 
 
 def interfaces(shape: Any) -> list[str]:
-    definitions = TypeAdapter(shape, config=CONFIG).json_schema(schema_generator=WireSchema)["$defs"]
+    definitions = TypeAdapter(shape, config=CONFIG).json_schema(schema_generator=WireSchema)[
+        "$defs"
+    ]
     return [interface(name, schema) for name, schema in definitions.items()]
 
 

@@ -86,8 +86,10 @@ export class ChatClient {
   }
 
   ensureSession() {
-    const sessionId = this.#state.sessionId ?? randomId();
-    if (!this.#state.sessionId) this.open(sessionId);
+    if (this.#state.sessionId) return this.#state.sessionId;
+    const sessionId = randomId();
+    this.open(sessionId);
+    this.#synced = true; // It is empty, so its first send need not wait for the snapshot.
     return sessionId;
   }
 
@@ -229,6 +231,8 @@ export class ChatClient {
         // The server may have given up on our subscription.
         setTimeout(() => this.#subscribe(this.#state.sessionId), RESUBSCRIBE_MS);
       }
+      // A malformed session id gets no snapshot, and its sends should be refused, not kept waiting.
+      if (frame.code === "invalid" && !frame.client_id) this.#synced = true;
       const error = { ...frame, refused: settled };
       return this.#set({ error }, error);
     }

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.client.conftest import ROOT
+from tests.harness.processes import ROOT
 
 
 def test_the_committed_types_are_those_of_the_python_definitions():

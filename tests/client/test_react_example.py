@@ -1,0 +1,57 @@
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.client.plays import ask, count
+from tests.harness.plays import play
+from tests.harness.processes import ROOT, Process, free_port
+
+WAIT = {"timeout": 30_000}
+
+
+@pytest.fixture
+def app_url(node_modules, site, tmp_path):
+    """The example, built in a copy and served by Vite in front of `site`."""
+    app = tmp_path / "examples" / "react"
+    shutil.copytree(ROOT / "examples" / "react", app, ignore=shutil.ignore_patterns("node_modules"))
+    shutil.copytree(ROOT / "static", tmp_path / "static")
+    (app / "node_modules").symlink_to(node_modules)
+    vite = node_modules / ".bin" / "vite"
+    subprocess.run([vite, "build"], cwd=app, check=True)
+    port = free_port()
+    command = [vite, "preview", "--host", "127.0.0.1", "--port", port, "--strictPort"]
+    with Process(command, port, {"DJANGO_URL": site.url}, cwd=app):
+        yield f"http://127.0.0.1:{port}"
+
+
+def test_the_example_streams_text_and_elements(app_url, alice, open_page, tmp_path):
+    alice.url = app_url
+    page = open_page(alice)
+    reply = page.locator("article.assistant").last
+
+    def send(content):
+        page.get_by_label("Message").fill(content)
+        page.get_by_role("button", name="Send").click()
+
+    send(play(ask))
+    expect(reply).to_have_attribute("data-status", "paused", **WAIT)
+    expect(reply).to_contain_text("Here is a boat.")
+    expect(reply.get_by_alt_text("A boat")).to_have_js_property("naturalWidth", 40, **WAIT)
+    reply.get_by_role("button", name="No").click()
+    expect(reply).to_contain_text("You said No.", **WAIT)
+
+    send(play(count, to=10, gate=str(tmp_path / "never")))
+    expect(reply).to_have_text("0 1 2 3 4", **WAIT)
+    live = page.locator("main").inner_html()
+    page.reload()
+    expect(reply).to_have_text("0 1 2 3 4", **WAIT)
+    assert page.locator("main").inner_html() == live
+    page.get_by_role("button", name="Stop").click()
+    expect(reply).to_contain_text("Stopped", **WAIT)
+
+    send("x" * 100_001)
+    expect(page.get_by_role("alert")).to_contain_text("100,000", **WAIT)
+    assert len(page.get_by_label("Message").input_value()) == 100_001
+    assert page.problems == []
