@@ -95,7 +95,7 @@ class ChatView(APIView):
     throttle_classes = []
     parser_classes = [JsonIn, FormParser, MultiPartParser]
     renderer_classes = [JsonOut]
-    content_negotiation_class = AlwaysJson  # type: ignore[assignment]
+    content_negotiation_class = AlwaysJson
     metadata_class = None
     versioning_class = None
     schema = AutoSchema()

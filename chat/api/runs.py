@@ -41,7 +41,9 @@ class RegenerateView(RunView):
         """Make a new version of a reply."""
         options = self.body(shapes.Remake)
         place = {"session_id": find_message(self.owner, id).session.key, "message_id": id}
-        return self.start(Regenerate(**options.model_dump() | place), wait=options.wait)
+        return self.start(
+            Regenerate.model_validate(options.model_dump() | place), wait=options.wait
+        )
 
 
 class AnswerView(RunView):

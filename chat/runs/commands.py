@@ -35,7 +35,7 @@ def request_stop(owner: Owner, abort: Abort) -> str | None:
 
 
 def open_question(run_id: str, number: int) -> None:
-    Run.objects.filter(pk=run_id).update(question=number, answer=None)
+    Run.objects.filter(pk=UUID(run_id)).update(question=number, answer=None)
 
 
 def _unanswered(runs: QuerySet[Run]) -> QuerySet[Run]:
@@ -60,7 +60,7 @@ def store_answer(owner: Owner, answer: Answer, by: str) -> int:
 def expire_question(run_id: str) -> Reply:
     """Close the question. An answer that came first still counts."""
     expired = {"response": None, "by": ""}
-    runs = Run.objects.filter(pk=run_id)
+    runs = Run.objects.filter(pk=UUID(run_id))
     _unanswered(runs).update(answer=expired)
     return runs.values_list("answer", flat=True).first() or expired
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Self
+from uuid import UUID
 
 from django_aiui.chat.models import Run
 from django_aiui.values import clean_text
@@ -39,4 +40,4 @@ def price(calls: Sequence[Usage]) -> Decimal | None:
 
 def store_cost(run_id: str, calls: Sequence[Usage]) -> None:
     if (cost := price(calls)) is not None:
-        Run.objects.filter(pk=run_id).update(cost=cost)
+        Run.objects.filter(pk=UUID(run_id)).update(cost=cost)

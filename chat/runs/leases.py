@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection
 from datetime import timedelta
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F
@@ -24,7 +25,7 @@ def interrupted_notice() -> str:
 
 
 def renew(engine_id: str, run_ids: Collection[str]) -> None:
-    mine = Run.objects.live().filter(owner=engine_id, pk__in=run_ids)
+    mine = Run.objects.live().filter(owner=engine_id, pk__in=[*map(UUID, run_ids)])
     mine.update(lease_until=timezone.now() + LEASE)
 
 
