@@ -120,7 +120,7 @@ class ToolResolver:
                 tool = community_tool(name)
             if tool := tool or self._registered.get(name):
                 tool.parameters  # noqa: B018 (reads the hints, which may be faulty)
-        except (ImportError, NameError, TypeError, RuntimeError) as error:
+        except (AttributeError, ImportError, NameError, RuntimeError, TypeError) as error:
             message = _("The tool '%(name)s' cannot be loaded: %(cause)s")
             cause = str(error).partition("\n")[0]
             raise ToolNameError(message % {"name": name, "cause": cause}) from error
@@ -136,7 +136,7 @@ class ToolResolver:
 
 def _unknown(name: str, known: list[str]) -> str:
     if name in config().ALLOWED_TOOLS:
-        advice = _("It is in ALLOWED_TOOLS, but no installed package has it.")
+        advice = _("It is in ALLOWED_TOOLS, but no installed package has such a function.")
     elif name == "generate_image":
         advice = _("It needs an image model: set AIUI_IMAGE_MODEL.")
     elif close := difflib.get_close_matches(name, known, n=1):
