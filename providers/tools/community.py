@@ -10,8 +10,6 @@ from django_aiui.providers.tools.definition import FunctionTool, Tool
 
 def community_tool(name: str) -> Tool | None:
     found = _find(name)
-    if inspect.ismodule(found):  # Once imported, a module hides the function of its name.
-        found = getattr(found, name, None)
     if inspect.isclass(found) and hasattr(found, "run"):
         found = found()
     if inspect.isroutine(found):
