@@ -10,7 +10,7 @@ from django_aiui.chat.rendering.partials import fill
 from django_aiui.chat.transcript.parts import ElementPart
 from django_aiui.media.shapes import Element
 
-IMAGE_BOX = (720, 480)
+IMAGE_BOX = (600, 420)
 
 
 def render_element(part: ElementPart, *, live: bool, readonly: bool) -> SafeString:

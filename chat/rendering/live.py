@@ -1,6 +1,6 @@
 """Follows a reply as it changes, and says how to change its HTML to match.
 
-`static/aiui/thread.js` applies the patches:
+`static/aiui/page/thread.js` applies the patches:
 
     {"op": "part", "id", "html"}        add that part at the end, or redraw it
     {"op": "text", "id", "ops"}         Markdown operations for that part's text
@@ -43,8 +43,8 @@ class _Growing:
             ops = [*ops, *self.stream.finish()]
         return [{"op": "text", "id": self.part.id, "ops": ops}] if ops else []
 
-    def html(self, *, growing: bool = True) -> str:
-        return render_prose(self.part, self.stream.html(), growing=growing)
+    def html(self, message: Transcript) -> str:
+        return render_prose(self.part, message, self.stream.html())
 
 
 class LiveView:
@@ -58,8 +58,9 @@ class LiveView:
 
     def html(self) -> str:
         """The reply as of the last `sync`. Later patches apply to it."""
-        parts = (d.html() if isinstance(d, _Growing) else d for d in self._drawn.values())
-        return assemble(self._message, parts)
+        message = self._message
+        parts = (d.html(message) if isinstance(d, _Growing) else d for d in self._drawn.values())
+        return assemble(message, parts)
 
     def sync(self, part: Part | None) -> list[Patch]:
         """The patches for a change to `part`, or for one to the message alone."""
@@ -105,7 +106,7 @@ class LiveView:
         if isinstance(part, TextPart | ReasoningPart) and is_growing(part, self._message):
             growing = self._drawn[part.id] = _Growing(part)
             growing.advance()
-            return growing.html()
+            return growing.html(self._message)
         html = self._drawn[part.id] = render_part(part, self._message)
         if _awaits_an_end(part):
             self._unsettled.add(part.id)
@@ -118,7 +119,7 @@ class LiveView:
         if is_growing(part, self._message):
             return growing.advance()
         patches = growing.advance(finish=True)
-        html = self._drawn[part.id] = growing.html(growing=False)
+        html = self._drawn[part.id] = growing.html(self._message)
         if isinstance(part, ReasoningPart):  # It also folds away.
             return [{"op": "part", "id": part.id, "html": html}]
         return patches

@@ -37,7 +37,7 @@ def render_part(part: Part, message: Transcript, *, readonly: bool = False) -> S
         case TextPart() if message.role == "user":
             return fill("user_text", part=part) if part.text else SafeString("")
         case TextPart() | NarrationPart() | ReasoningPart():
-            return render_prose(part, markdown.render(part.text), growing=is_growing(part, message))
+            return render_prose(part, message, markdown.render(part.text))
         case ToolPart():
             return _tool(part, message)
         case ElementPart():
@@ -54,9 +54,15 @@ def render_part(part: Part, message: Transcript, *, readonly: bool = False) -> S
     raise TypeError(f"No partial draws a {type(part).__name__}.")
 
 
-def render_prose(part: Prose, html: str, *, growing: bool) -> SafeString:
+def render_prose(part: Prose, message: Transcript, html: str) -> SafeString:
     """A part around its Markdown, which is already HTML."""
-    return fill(part.type, part=part, html=SafeString(html), growing=growing)
+    # Members may speak at once, so a text is signed unless it follows its author's own marker.
+    signed = part.agent_name and not any(
+        marker.id == part.id - 1 and marker.agent_name == part.agent_name
+        for marker in message.each(MemberPart)
+    )
+    growing = is_growing(part, message)
+    return fill(part.type, part=part, html=SafeString(html), growing=growing, signed=signed)
 
 
 def is_growing(part: Prose, message: Transcript) -> bool:

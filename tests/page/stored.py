@@ -1,0 +1,29 @@
+"""History that is in the database before a page opens."""
+
+from uuid import uuid4
+
+from django.utils import timezone
+
+from django_aiui.chat.conversation.rows import message_row
+from django_aiui.chat.conversation.sessions import open_session
+from django_aiui.chat.models import Message, Session
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.transcript.parts import TextPart, Transcript
+
+
+def message(*parts, role="assistant", **fields):
+    return Transcript(
+        message_id=str(uuid4()), role=role, timestamp=timezone.now(), parts=[*parts], **fields
+    )
+
+
+def store_conversation(user, key, length=2, **fields):
+    session = open_session(Owner.of_user(user), key)
+    rows, parent = [], None
+    for depth in range(length):
+        text = TextPart(id=1, text=f"Message {depth} of **{key}**")
+        one = message(text, role=("user", "assistant")[depth % 2], parent_id=parent)
+        rows.append(message_row(one, session.pk, depth))
+        parent = one.message_id
+    Message.objects.bulk_create(rows)
+    Session.objects.filter(pk=session.pk).update(**{"title": key, **fields}, message_count=length)
