@@ -71,6 +71,7 @@ def test_prose_stays_as_written(prose):
         ("$$\na\n=\nb\n$$", "a=b", "block"),
         ("1. So:\n   \\[\n   a\n   + b\n   \\]\n2. Done", "a+b", "block"),
         (r"$$\begin{aligned}a &= b \\ c &= d\end{aligned}$$", "a=bc=d", "block"),
+        (r"\[\text{5\% of \$1}\]", "5%\xa0of\xa0$1", "block"),
         ("> $$\n> a\n> $$", "a", "block"),
         ("$$\n\\begin{pmatrix}a & b \\\\\nc & d\\end{pmatrix}\n$$", "(abcd)", "block"),
     ],

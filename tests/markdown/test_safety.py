@@ -92,6 +92,7 @@ HOSTILE = {
     "blocks": "a\n\n" * 300_000,
     "lines": "a\n" * 300_000,
     "macros": r"$\def\a{xx}\def\b{\a\a\a\a}\def\c{\b\b\b\b}\c$",
+    "side sets": "$" + r"\sideset{a}{b}" * 30 + "x$",
     "braces": "$" + "{" * 1_400 + "x" + "}" * 1_400 + "$",
     "lexer": "```c\n" + ("/*" * 400 + "\n") * 35 + "```",
 }

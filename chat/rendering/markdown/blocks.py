@@ -9,6 +9,7 @@ MAX_LINES = 100_000
 
 _FENCE = re.compile(r"( {0,3})(`{3,}+(?!.*`)|~{3,})[ \t]*(\S*)")
 _ITEM = re.compile(r"( {0,3})(?:[-+*]|[0-9]{1,9}[.)])(?: {1,4}(?=\S)|[ \t]|$)")
+_HEADINGS = tuple("#" * level + " " for level in range(1, 7))
 _RULE = re.compile(r" {0,3}([-*])(?: *+\1){2,}+ *$")
 # Neither indented nor a list item. Once the start of a line matches, the whole line does.
 _OUTDENTED = re.compile(r"[^ \t0-9*+-]|[*+-][^ \t]|[0-9]{1,9}(?:[^0-9.)]|[.)][^ \t])")
@@ -111,6 +112,8 @@ class Splitter:
                 self._indent = max(item.end(), 2)
             elif not self._indent and line.startswith(("    ", "\t")):
                 self._indent = 4
+            elif line.startswith(_HEADINGS):
+                self._indent = 0
         self._lines.append(line)
 
     def _close(self) -> None:

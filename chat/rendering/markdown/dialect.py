@@ -35,16 +35,17 @@ _RULES = [
     ),
 ]
 
-_BODY = r"(?:[^\\$`\n]|\\[^%s`\n]|\\?\n(?![ \t>]*+(?:\n|~~~)))++"
+# A formula never holds a backtick, a blank line or a fence, so it cannot run into code.
+_BODY = r"(?:[^\\$`\n]|\$(?!\$)|\\[^%s`\n]|\\?\n(?![ \t>]*+(?:\n|~~~)))++"
 _DOLLARS, _BRACKETS, _PARENTHESES = _BODY % "", _BODY % r"\[\]", _BODY % "()"
 _MATHS = re.compile(
     rf"""
-    `[^`\n]++` | https?://[^\s<|]++ | \]\([^\s)]*+
+    `[^`\n]++` | https?://[^\s<|]++ | \]\([^\s)]*+  # skipped: code and URLs
     | \$\$ (?P<dollars>{_DOLLARS}) \$\$
     | \\\[ (?P<brackets>{_BRACKETS}) \\\]
     | \\\( (?P<parentheses>{_PARENTHESES}) \\\)
     | \$ (?<![0-9A-Za-z$]\$) (?P<dollar>(?:[^\\$`\n]|\\[^`\n])++) \$ (?![0-9A-Za-z])
-    | \\[\\$]
+    | \\[\\$]  # skipped: escapes
     """,
     re.X,
 )

@@ -10,10 +10,13 @@ from django_aiui.chat.rendering.markdown.text import clean, escape
 MAX_FORMULA_CHARS = 3_000
 MAX_DEPTH = 60
 
-# A macro can expand exponentially.
-_MACRO = re.compile(r"\\(?:(?:re)?new(?:command|environment)|def|DeclareMathOperator)(?![a-zA-Z])")
+# These can expand exponentially.
+_MACRO = re.compile(
+    r"\\(?:(?:re)?new(?:command|environment)|def|sideset|DeclareMathOperator)(?![a-zA-Z])"
+)
 # Environments that the library knows only under one name.
 _ALIGNED = re.compile(r"(\\begin|\\end)\{(?:aligned|gathered|(?:gather|eqnarray|multline)\*?)\}")
+_ESCAPED_SIGN = re.compile(r"\\(?=[%$&#_])")  # left in by \text
 _TOKENS = frozenset({"mi", "mn", "mo", "ms", "mtext"})
 _LAYOUT = re.compile(
     "math|m(?:row|frac|sqrt|root|style|padded|phantom|enclose|space|sub|sup|subsup"
@@ -51,7 +54,7 @@ def _serialise(element: Element, depth: int) -> str:
         raise RecursionError
     tag = element.tag
     if tag in _TOKENS and not len(element):
-        content = escape(clean(unescape(element.text or "")))
+        content = escape(clean(_ESCAPED_SIGN.sub("", unescape(element.text or ""))))
     else:
         tag = tag if _LAYOUT.fullmatch(tag) else "mrow"
         content = "".join(_serialise(child, depth + 1) for child in element)

@@ -8,12 +8,13 @@ import comrak
 
 MAX_DEPTH = 100  # browsers flatten what is nested much deeper
 MAX_COLUMNS = 200
-MAX_ADDRESSES = 1_000  # comrak recurses for each e-mail address, until the process dies
 
 _DEEP_LINE = re.compile(
     r"^(?:[ \t]*+(?:>|[-+*][ \t]|[0-9]++[.)][ \t])){40}(?![-* \t]*$)|>{40}", re.M
 )
 _DELIMITER_ROW = re.compile(r"^[ \t>|:]*+-[-|: \t]*+$", re.M)
+# comrak recurses for each e-mail address in a line, until the process dies. An entity may be "@".
+_MANY_ADDRESSES = re.compile(r"^(?:[^@&\n]*+[@&]){100}", re.M)
 _MANY_PARENTHESES = re.compile(r"(?<!\S)(?:[^\s)]*+\)){100}")  # quadratic at the end of a URL
 _NESTING_TAG = re.compile(r"<(/?)(?:em|strong|del|li|ul|ol|blockquote)\b")
 
@@ -41,8 +42,9 @@ def _extensions(autolinks: bool, tables: bool) -> comrak.ExtensionOptions:
 
 
 def _autolinks_fit(source: str) -> bool:
-    addresses = source.count("@") + source.count("&#") + source.count("&commat;")
-    return addresses <= MAX_ADDRESSES and not _MANY_PARENTHESES.search(source)
+    if source.count("@") + source.count("&") > 100 and _MANY_ADDRESSES.search(source):
+        return False
+    return source.count(")") < 100 or not _MANY_PARENTHESES.search(source)
 
 
 def _tables_fit(source: str) -> bool:
