@@ -1,0 +1,214 @@
+"""What the adapters share: their options, the developer's agent, and the way back into the run."""
+
+import asyncio
+import inspect
+import json
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, TypeVar
+
+from django.utils.module_loading import import_string
+from django.utils.translation import gettext as _
+
+from django_aiui.conf import config
+from django_aiui.providers.agent.answer import Answer
+from django_aiui.providers.agent.instructions import system_prompt
+from django_aiui.providers.agent.messages import Json
+from django_aiui.providers.agent.prompt import Prompt
+from django_aiui.providers.base import BaseProvider, ProviderError
+from django_aiui.providers.context import PastMessage, RunContext
+from django_aiui.providers.endpoint import ModelError
+from django_aiui.providers.events import RunEvent, RunEventType
+from django_aiui.providers.tools import Tool, ToolNameError, ToolResult, call_tool, resolver
+from django_aiui.providers.tools.threads import invoke
+
+T = TypeVar("T")
+
+
+class Escape(BaseException):
+    """Carries an exception past code that would catch, retry or print it."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+@dataclass
+class Job:
+    """One run of a framework's agent. Events go through the channel, in step with tool cards."""
+
+    run: RunContext
+    message: str
+    model: str
+    """Empty unless the agent's spec or the provider's options name one. So are the next two."""
+    instructions: str
+    tools: list[Tool]
+    history_chars: int
+    _last_token: str = ""
+    _new_answer: bool = False
+
+    async def messages(self, history: Sequence[PastMessage] | None = None) -> list[Json]:
+        """The conversation in OpenAI's shape, ending with the user's message."""
+        run = self.run if history is None else replace(self.run, history=history)
+        return await Prompt("", self.message, run, self.history_chars).messages(set())
+
+    def next_answer(self) -> None:
+        """Keep the text of the next model call from running into that of the last."""
+        self._new_answer = True
+
+    async def emit(self, *events: RunEvent) -> None:
+        for event in events:
+            if event.type is RunEventType.RUN_CONTENT and (token := event.token):
+                if self._new_answer and self._last_token[-1:].strip():
+                    event.token = f"\n\n{token}"
+                self._last_token, self._new_answer = token, False
+            await self.run.channel.emit(event)
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """Start `work` on the run's loop, from any thread."""
+        return asyncio.run_coroutine_threadsafe(work, self.run.loop)
+
+    def default_model(self) -> str:
+        if model := self.model or config().MODEL:
+            return model
+        raise ProviderError(_("No model is named. Set AIUI_MODEL, or give the agent a model."))
+
+
+class FrameworkProvider(BaseProvider):
+    """`agent` is the developer's own, a function that makes one for each run, or a dotted path.
+
+    The function gets whichever of `run`, `model`, `instructions` and `tools` it has parameters for.
+    """
+
+    agent_types: ClassVar[tuple[type, ...]]
+
+    def __init__(
+        self,
+        *,
+        agent: Any = None,
+        model: str = "",
+        instructions: str = "",
+        tools: Sequence[str | Callable[..., Any]] = (),
+        history_chars: int = 300_000,
+    ) -> None:
+        self.agent = agent
+        self.model = model
+        self.instructions = instructions
+        self.tools = tools
+        self.history_chars = history_chars
+
+    @abstractmethod
+    async def answer(self, job: Job) -> str | None:
+        """Emit the reply. Text that is returned replaces what was streamed."""
+
+    def check(self) -> list[str]:
+        try:
+            self._source()
+            resolver.validate(each for each in self.tools if isinstance(each, str))
+        except (ImportError, TypeError, ToolNameError) as error:
+            return [str(error)]
+        return []
+
+    async def run(
+        self,
+        message: str,
+        *,
+        session_id: str | None = None,
+        agent_name: str | None = None,
+        **context: Any,
+    ) -> AsyncIterator[RunEvent]:
+        run: RunContext = context["run"]
+        try:
+            tools = await resolver.resolve(
+                self.tools if run.agent.tools is None else run.agent.tools
+            )
+            model, instructions = (
+                run.agent.model or self.model,
+                system_prompt(run, self.instructions),
+            )
+            final = await self.answer(
+                Job(run, message, model, instructions, tools, self.history_chars)
+            )
+        except ModelError as error:
+            yield RunEvent.failed(str(error), detail=error.detail)
+        except ProviderError as error:
+            yield RunEvent.failed(str(error))
+        else:
+            yield RunEvent.completed(final)
+
+    async def make_agent(self, job: Job, **offered: Any) -> tuple[Any, set[str]]:
+        """The developer's agent, if there is one, and which of the offers its factory took."""
+        source = await invoke(self._source) if isinstance(self.agent, str) else self._source()
+        if source is None or isinstance(source, self.agent_types):
+            return source, set()
+        offered = {"run": job.run, "model": job.model, "instructions": job.instructions, **offered}
+        parameters = inspect.signature(source).parameters
+        # An empty offer leaves the parameter's default, if it has one.
+        taken = {
+            name: value
+            for name, value in offered.items()
+            if name in parameters and (value or parameters[name].default is inspect.Parameter.empty)
+        }
+        agent = await invoke(source, **taken)
+        if not isinstance(agent, self.agent_types):
+            raise TypeError(self._wrong_type(agent))
+        return agent, set(taken)
+
+    def _source(self) -> Any:
+        source = import_string(self.agent) if isinstance(self.agent, str) else self.agent
+        if not (source is None or isinstance(source, self.agent_types) or callable(source)):
+            raise TypeError(self._wrong_type(source))
+        return source
+
+    def _wrong_type(self, agent: Any) -> str:
+        wanted = " or ".join(kind.__name__ for kind in self.agent_types)
+        return f"{type(self).__name__} runs an {wanted}, but got a {type(agent).__name__}."
+
+
+async def call_own_tool(
+    name: str,
+    args: Mapping[str, Any],
+    run: RunContext,
+    call_id: str,
+    work: Callable[[], Awaitable[Any]],
+) -> ToolResult:
+    """Give a framework's own tool the card, time limit and media handling that ours have."""
+
+    async def function(**ignored: Any) -> Any:
+        return await work()
+
+    tool = Tool("tool", "", {}, function)
+    tool.name = name  # The framework and its model have settled which names are valid.
+    return await call_tool(tool, args, run, call_id)
+
+
+async def shown_as_json(output: Any, run: RunContext) -> str:
+    """A structured output as Markdown. Its media is added to the reply."""
+    stored = await run.channel.digest(output)
+    for element in stored.elements:
+        await run.channel.emit(RunEvent.element(element))
+    return f"```json\n{json.dumps(stored.value, ensure_ascii=False, indent=2)}\n```"
+
+
+def require_finished(finish_reason: str) -> None:
+    """Raise a `ProviderError` if a stream that ended so, in OpenAI's words, was cut off."""
+    answer = Answer("")
+    answer.finish_reason = finish_reason
+    answer.require_finished()
+
+
+def model_error(error: BaseException, model: str) -> BaseException:
+    """The failure of a model call in any vendor's SDK, worded for the user where it is known."""
+    detail = f"{type(error).__name__}: {error}"
+    kinds: list[str] = []
+    cause: BaseException | None = error
+    while cause and len(kinds) < 200:
+        kinds += [kind.__name__ for kind in type(cause).__mro__]
+        cause = cause.__cause__ or cause.__context__
+    # Each vendor has exception classes of its own, but they name them alike.
+    if any(word in kind for kind in kinds for word in ("Connect", "Timeout", "TransportError")):
+        return ModelError("unreachable", model, detail)
+    if isinstance(status := getattr(error, "status_code", None), int):
+        return ModelError.from_answer(status, detail.encode(errors="replace"), model)
+    return error

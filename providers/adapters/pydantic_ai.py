@@ -1,0 +1,287 @@
+"""Runs a Pydantic AI agent, and with it Anthropic, Gemini, Bedrock and the rest of its models."""
+
+from collections.abc import AsyncIterable, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from django.utils.module_loading import import_string
+from django.utils.translation import gettext as _
+from pydantic_ai import Agent, exceptions
+from pydantic_ai import Tool as PydanticTool
+from pydantic_ai import messages as m
+from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt, UseThreadExecutor
+from pydantic_ai.providers import infer_provider_class
+from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
+from pydantic_ai.toolsets import FunctionToolset
+
+from django_aiui.providers.adapters.base import (
+    Escape,
+    FrameworkProvider,
+    Job,
+    call_own_tool,
+    model_error,
+    require_finished,
+    shown_as_json,
+)
+from django_aiui.providers.agent.messages import Json
+from django_aiui.providers.base import ProviderError
+from django_aiui.providers.context import current_run
+from django_aiui.providers.events import RunEvent
+from django_aiui.providers.tools import Tool, ToolError, ToolResult, call_tool, refuse_call
+from django_aiui.providers.tools.threads import invoke
+
+_TOLD_TO_MODEL = (
+    exceptions.ModelRetry,
+    exceptions.ToolFailed,
+    exceptions.ToolRetryError,
+    exceptions.ToolFailedError,
+)
+_STEERING = (
+    exceptions.ApprovalRequired,
+    exceptions.CallDeferred,
+    exceptions.AgentRunError,
+    exceptions.UserError,
+)
+
+
+class PydanticAIProvider(FrameworkProvider):
+    """`deps` is a function of the `RunContext`. Without it, the agent's deps are that context."""
+
+    agent_types = (AbstractAgent,)
+
+    def __init__(self, *, deps: Any = None, **options: Any) -> None:
+        super().__init__(**options)
+        self.deps = deps
+
+    async def answer(self, job: Job) -> str | None:
+        tools = [as_pydantic_tool(tool) for tool in job.tools]
+        agent, taken = await self.make_agent(job, tools=tools)
+        agent = agent or Agent()
+        _refuse_bare_tools(agent)
+        model = "" if "model" in taken else job.model if agent.model else job.default_model()
+        *history, last = await job.messages()
+        relay = _Relay(job)
+        try:
+            result = await agent.run(
+                _user_content(last),
+                message_history=_history(history),
+                model=_model_id(model) if model else None,
+                instructions=None if "instructions" in taken else job.instructions or None,
+                toolsets=[FunctionToolset(tools)] if tools and "tools" not in taken else None,
+                deps=await self._deps(job),
+                capabilities=[relay, ReinjectSystemPrompt(), UseThreadExecutor(_ToolPool(job))],
+                event_stream_handler=relay.stream,
+                infer_name=False,
+            )
+        except exceptions.ModelAPIError as error:
+            if getattr(error, "phase", None) == "read":
+                require_finished("")
+            raise model_error(error, error.model_name) from None
+        except exceptions.UsageLimitExceeded as error:
+            raise ProviderError(_("The agent stopped at its usage limit.")) from error
+        return await relay.final_text(result.output)
+
+    async def _deps(self, job: Job) -> Any:
+        make = await invoke(import_string, self.deps) if isinstance(self.deps, str) else self.deps
+        return await invoke(make, job.run) if make else job.run
+
+
+def as_pydantic_tool(tool: Tool) -> PydanticTool[Any]:
+    """One of our tools, with its permission and approval, for an agent's `tools=`."""
+
+    async def function(context: Any, /, **args: Any) -> Any:
+        return _for_model(await call_tool(tool, args, current_run.get(), context.tool_call_id))
+
+    return PydanticTool.from_schema(
+        function, tool.name, tool.description, tool.parameters, True, metadata={"aiui": True}
+    )
+
+
+def _refuse_bare_tools(agent: AbstractAgent[Any, Any]) -> None:
+    """Pydantic AI would call them as plain functions, past their permission and approval."""
+
+    def inspect(toolset: Any) -> None:
+        for name, each in getattr(toolset, "tools", {}).items():
+            if isinstance(getattr(each, "function", None), Tool):
+                raise TypeError(f"Give the agent as_pydantic_tool({name}), not {name} itself.")
+
+    for toolset in agent.toolsets:
+        toolset.apply(inspect)
+
+
+def _for_model(result: ToolResult) -> Any:
+    if result.error:
+        raise exceptions.ToolFailed(result.error)
+    return result.text
+
+
+@dataclass
+class _ToolPool(Executor):
+    """Runs sync tools in our pool, which closes their database connections."""
+
+    job: Job
+
+    def submit(self, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return self.job.submit(invoke(function, *args, **kwargs))
+
+
+@dataclass
+class _Relay(AbstractCapability[Any]):
+    """Turns what happens in one run of an agent into our events."""
+
+    job: Job
+    _text: list[str] = field(default_factory=list)
+    _calls: dict[str, m.ToolCallPart] = field(default_factory=dict)
+    """Calls that the model has made and that have no card yet."""
+
+    async def stream(self, context: Any, events: AsyncIterable[Any]) -> None:
+        async for event in events:
+            match event:
+                case (
+                    m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=token))
+                    | m.PartStartEvent(part=m.TextPart(content=token))
+                ):
+                    self._text.append(token)
+                    await self.job.emit(RunEvent.text(token))
+                case (
+                    m.PartDeltaEvent(delta=m.ThinkingPartDelta(content_delta=thought))
+                    | m.PartStartEvent(part=m.ThinkingPart(content=thought))
+                ) if thought:
+                    await self.job.emit(RunEvent.reasoning(thought))
+                case m.PartStartEvent(part=m.FilePart(content=file)):
+                    await self.job.emit(RunEvent.element(file))
+                case m.PartEndEvent(part=m.NativeToolCallPart() as call):
+                    await self.job.emit(_started(call))
+                case m.PartStartEvent(part=m.NativeToolReturnPart() as part):
+                    done = RunEvent.tool_completed(part.tool_name, part.content, part.tool_call_id)
+                    await self.job.emit(done)
+                case m.FunctionToolResultEvent(part=part) if part.tool_call_id in self._calls:
+                    # It never ran: its name is unknown, its arguments are bad, or it was denied.
+                    call, error = self._calls.pop(part.tool_call_id), part.model_response_str()
+                    await refuse_call(
+                        call.tool_name, _args(call), self.job.run, call.tool_call_id, error
+                    )
+
+    async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
+        self.job.next_answer()
+        self._text.clear()
+        return request_context
+
+    async def after_model_request(
+        self, ctx: Any, *, request_context: Any, response: m.ModelResponse
+    ) -> m.ModelResponse:
+        used = response.usage
+        model = response.model_name or ""
+        await self.job.emit(RunEvent.usage(model, used.input_tokens, used.output_tokens))
+        # Its chat completions model says `stop` for a stream that merely ended.
+        is_chat = any(kind.__name__ == "OpenAIChatModel" for kind in type(ctx.model).__mro__)
+        unfinished = is_chat and "finish_reason" not in (response.provider_details or {})
+        require_finished("" if unfinished else response.finish_reason or "stop")
+        self._calls = {call.tool_call_id: call for call in response.tool_calls}
+        return response
+
+    async def wrap_tool_execute(
+        self, ctx: Any, *, call: m.ToolCallPart, tool_def: Any, args: Any, handler: Any
+    ) -> Any:
+        self._calls.pop(call.tool_call_id, None)
+        if (tool_def.metadata or {}).get("aiui"):
+            return await handler(args)
+        outcome: Any = None
+
+        async def work() -> Any:
+            nonlocal outcome
+            try:
+                outcome = await handler(args)
+            except _TOLD_TO_MODEL as error:
+                outcome = error
+                raise ToolError(str(error)) from None
+            except _STEERING as error:
+                raise Escape(error) from None
+            if not isinstance(outcome, m.ToolReturn):
+                return outcome
+            for item in outcome.content or ():
+                if not isinstance(item, str):
+                    await self.job.emit(RunEvent.element(item))
+            return outcome.return_value
+
+        try:
+            result = await call_own_tool(
+                call.tool_name, _args(call), self.job.run, call.tool_call_id, work
+            )
+        except Escape as escape:
+            self._calls[call.tool_call_id] = call
+            raise escape.error from None
+        if isinstance(outcome, _TOLD_TO_MODEL):
+            raise outcome
+        value = _for_model(result)
+        return replace(outcome, return_value=value) if isinstance(outcome, m.ToolReturn) else value
+
+    async def handle_deferred_tool_calls(
+        self, ctx: Any, *, requests: DeferredToolRequests
+    ) -> DeferredToolResults | None:
+        """Tools with `requires_approval` are approved in the chat."""
+        answers = {}
+        for call in requests.approvals:
+            await self.job.emit(_started(call))
+            answers[call.tool_call_id] = await self.job.run.channel.approve(call.tool_call_id)
+        return requests.build_results(approvals=answers) if answers else None
+
+    async def final_text(self, output: Any) -> str | None:
+        """Only an output that was not streamed as it stands needs saying."""
+        if isinstance(output, DeferredToolRequests):
+            raise ProviderError(_("The agent called a tool that this site cannot run."))
+        if isinstance(output, str):
+            return None if output.strip() == "".join(self._text).strip() else output
+        if output is None or isinstance(output, m.BinaryContent):
+            return None
+        return await shown_as_json(output, self.job.run)
+
+
+def _started(call: m.BaseToolCallPart) -> RunEvent:
+    return RunEvent.tool_started(call.tool_name, _args(call), call.tool_call_id)
+
+
+def _args(call: m.BaseToolCallPart) -> dict[str, Any]:
+    try:
+        return call.args_as_dict()
+    except (ValueError, AssertionError):
+        return {}
+
+
+def _model_id(name: str) -> str:
+    """A name without a provider, such as `llama3:8b`, is a model of the site's own server."""
+    try:
+        infer_provider_class(name.partition(":")[0] if ":" in name else "")
+    except ValueError:
+        return f"openai-chat:{name}"
+    return name
+
+
+def _user_content(message: Json) -> str | list[m.UserContent]:
+    if isinstance(message["content"], str):
+        return message["content"]
+    return [
+        part["text"] if "text" in part else m.BinaryContent.from_data_uri(part["image_url"]["url"])
+        for part in message["content"]
+    ]
+
+
+def _history(messages: Sequence[Json]) -> list[m.ModelMessage]:
+    history: list[m.ModelMessage] = []
+    names = {}
+    for message in messages:
+        content = message["content"]
+        if message["role"] == "user":
+            history.append(m.ModelRequest([m.UserPromptPart(_user_content(message))]))
+        elif message["role"] == "tool":
+            call_id = message["tool_call_id"]
+            history.append(m.ModelRequest([m.ToolReturnPart(names[call_id], content, call_id)]))
+        else:
+            parts: list[m.ModelResponsePart] = [m.TextPart(content)] if content else []
+            for call in message.get("tool_calls", ()):
+                names[call["id"]] = name = call["function"]["name"]
+                parts.append(m.ToolCallPart(name, call["function"]["arguments"], call["id"]))
+            history.append(m.ModelResponse(parts))
+    return history
