@@ -5,5 +5,6 @@ urlpatterns: list[URLResolver] = [
     path("", include("django_aiui.chat.api.urls")),
     path("", include("django_aiui.chat.doors.urls")),
     path("", include("django_aiui.chat.bots.urls")),
+    path("", include("django_aiui.chat.transfer.urls")),
     path("", include("django_aiui.chat.page.urls")),
 ]
