@@ -5,6 +5,7 @@ Run `python -m benchmarks.media` in the repository. It starts the ready-made sit
 
 import asyncio
 import base64
+import io
 import os
 import statistics
 import tempfile
@@ -16,12 +17,15 @@ from typing import Any
 
 import django
 from django.core.management import call_command
+from PIL import Image
 
 from django_aiui.providers import RunEvent
 from tests.media.samples import b64, noise
 
 ROUNDS = 15
 AT_ONCE = 10
+PAUSE = 0.1
+"""Before each timing, so that the start of its run is over."""
 images: list[str] = []
 
 
@@ -34,14 +38,17 @@ async def prepare(count: int) -> AsyncIterator[RunEvent]:
 async def decode_and_write() -> AsyncIterator[RunEvent]:
     """The least that any server must do, timed in the same process and on the same disk."""
     path, payload = Path(os.environ["AIUI_DATA_DIR"], uuid.uuid4().hex), images.pop()
+    await asyncio.sleep(PAUSE)
     start = time.time()
-    path.write_bytes(base64.b64decode(payload))  # noqa: ASYNC240
-    yield RunEvent.completed(str(time.time() - start))
+    path.write_bytes(data := base64.b64decode(payload))  # noqa: ASYNC240
+    written = time.time()
+    Image.open(io.BytesIO(data)).load()
+    yield RunEvent.completed(f"{written - start} {time.time() - start}")
 
 
 async def draw() -> AsyncIterator[RunEvent]:
     yield RunEvent.tool_started("draw")
-    await asyncio.sleep(0.1)
+    await asyncio.sleep(PAUSE)
     image = {"b64_json": images.pop(), "revised_prompt": str(time.time())}
     yield RunEvent.tool_completed("draw", {"data": [image]})
 
@@ -89,13 +96,13 @@ def measure(site: Any) -> None:
     time_to_element(socket)
     floors, totals = [], []
     for _ in range(ROUNDS):
-        floors.append(float(socket.chat(message("decode_and_write"))[-1]["content"]))
+        floors.append(socket.chat(message("decode_and_write"))[-1]["content"].split())
         totals.append(time_to_element(socket))
-    floor, total = statistics.median(floors), statistics.median(totals)
-    print(f"decode and write         {floor * 1000:6.1f} ms")
-    print(
-        f"tool result to element   {total * 1000:6.1f} ms   {total / floor:.2f}x, target under 2x"
-    )
+    total = statistics.median(totals)
+    print(f"tool result to element   {total * 1000:6.1f} ms   target under 2x decoding and writing")
+    for column, label in enumerate(("decode base64 and write", "the same, and the pixels")):
+        floor = statistics.median(float(times[column]) for times in floors)
+        print(f"{label:24} {floor * 1000:6.1f} ms   {total / floor:.2f}x")
 
     artists = [site.client().socket(html=True) for _ in range(AT_ONCE)]
     quiet, busy = [], []

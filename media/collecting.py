@@ -6,9 +6,11 @@ import threading
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import orjson
+from django.db import connections
 from django.utils.translation import gettext as _
 
 from django_aiui.db import UNAVAILABLE
@@ -46,9 +48,10 @@ class Collector:
         self._message_pk = message_pk
         self._check_room = check_room
         self.arguments: list[Any] = []
-        """What the model has given its tools so far."""
+        """Add what the model gives its tools. It is read only when a link turns up."""
         self.links: dict[str, Element] = {}
         """The element that each link has become, so that none is shown or fetched twice."""
+        self._arguments_text = ""
         self._unnamed_series = ""
         self._drafts: dict[str, str] = {}
         """The attachment that each unfinished element shows."""
@@ -79,7 +82,13 @@ class Collector:
         return Taken(detect(value, keep), list(shown.values()))
 
     def save(self, row: Attachment, data: bytes) -> Attachment:
-        return store.save(row, data, self._session_pk, self._message_pk, self._room_for)
+        save = partial(store.save, row, data, self._session_pk, self._message_pk, self._room_for)
+        try:
+            return save()
+        except UNAVAILABLE:
+            # Callers fall back on this error, so the pool would never renew a stale connection.
+            connections.close_all()
+            return save()
 
     def _room_for(self, size: int) -> None:
         try:
@@ -148,12 +157,18 @@ class Collector:
         if (known := self.links.get(url)) and not has_own_id:
             return known.copy()
         element["url"] = url
-        if elements.model_chose(url, host, orjson.dumps(strict_json(self.arguments)).decode()):
+        if elements.model_chose(url, host, self._said()):
             element["on_click"] = True
         elif host and element["type"] == "image":
             element["pending"] = True
         self.links[url] = element.copy()
         return element
+
+    def _said(self) -> str:
+        with self._lock:
+            while self.arguments:
+                self._arguments_text += orjson.dumps(strict_json(self.arguments.pop())).decode()
+            return self._arguments_text
 
     def _supersede(self, element: Element) -> None:
         """Delete the draft that `element` replaces."""

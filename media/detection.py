@@ -13,9 +13,10 @@ from django_aiui.media.rules import BASE64_STARTS, RULES, Found, Rule, image_lin
 from django_aiui.values import Walk
 
 _MARKERS = (";base64,", *BASE64_STARTS)
-# A payload inside prose, HTML or a repr. It goes on over a line break only after a full line.
+# A payload inside prose, HTML or a repr; a very short one is an example or a spacer. It goes on
+# over a line break only after a full line.
 _EMBEDDED = re.compile(
-    rf"(?:data:[\w.+-]{{1,40}}/[\w.+-]{{1,100}}(?:;[\w=-]{{1,40}}){{0,3}};base64,"
+    rf"(?:data:[\w.+-]{{1,40}}/[\w.+-]{{1,100}}(?:;[\w=-]{{1,40}}){{0,3}};base64,(?=[\w+/-]{{64}})"
     rf"|(?<![\w+/.-])(?={'|'.join(BASE64_STARTS)})(?=[\w+/-]{{60}}))"
     r"(?:(?:[\w+/-]{76}|[\w+/-]{64})\r?\n(?=[\w+/-]))*+[\w+/-]++={0,2}",
     re.ASCII,

@@ -20,6 +20,7 @@ _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _MARKS = {f"{_W}tab": "\t", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
 _NOT_SHOWN = ("}pPr", "}del", "}moveFrom", "}Fallback")
 _UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[ >][^<]*</f>(<v ?/>|<v></v>)?</c>')
+_ERROR_CELL = re.compile(rb'<c [^>]*t="e"')
 _WORD_EXTRAS = ("header", "footer", "footnotes", "endnotes", "comments")
 
 
@@ -29,6 +30,7 @@ class Reading:
     locked: bool = False
     guessed_encoding: str = ""
     uncalculated: bool = False
+    error_cells: bool = False
     blank_pages: list[int] = field(default_factory=list)
 
 
@@ -90,7 +92,10 @@ def _sheets(data: bytes, reading: Reading) -> Iterator[str]:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    reading.uncalculated = _has_uncalculated_formulas(data)
+    for xml in _sheet_sources(data):
+        # Both are read as empty cells. A workbook that a program wrote has no results in it yet.
+        reading.uncalculated |= bool(_UNCALCULATED.search(xml))
+        reading.error_cells |= bool(_ERROR_CELL.search(xml))
     for name in book.sheet_names:
         sheet = book.get_sheet_by_name(name)
         if not sheet.height:
@@ -104,13 +109,13 @@ def _sheets(data: bytes, reading: Reading) -> Iterator[str]:
         yield "\n"
 
 
-def _has_uncalculated_formulas(data: bytes) -> bool:
-    """A workbook that a program wrote holds no results until a spreadsheet has saved it."""
-    if not data.startswith(b"PK"):
-        return False
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet"))
-        return any(_UNCALCULATED.search(archive.open(name).read(2**22)) for name in sheets)
+def _sheet_sources(data: bytes) -> Iterator[bytes]:
+    """The start of each sheet of an xlsx file, which is more than will fit as text."""
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            for name in archive.namelist():
+                if name.startswith("xl/worksheets/sheet"):
+                    yield archive.open(name).read(2**22)
 
 
 def _cell(value: Any) -> Any:

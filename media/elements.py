@@ -80,7 +80,7 @@ def with_file(element: Element, file: Element) -> Element:
         shown["type"] = "audio"  # MP4 and WebM hold either.
     if file.get("width") and file.get("height"):
         width, height = file["width"], file["height"]
-        scales = [element[side] / file[side] for side in ("width", "height") if side in element]  # type: ignore[literal-required]
+        scales = [element[side] / file[side] for side in ("width", "height") if side in element]
         scale = min(scales, default=1)
         shown["width"], shown["height"] = (
             max(1, round(width * scale)),

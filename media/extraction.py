@@ -59,6 +59,8 @@ def extract(data: bytes, content_type: str, name: str) -> tuple[str, str]:
         notes.append(guessed % {"encoding": reading.guessed_encoding})
     if reading.uncalculated:
         notes.append(_("Some formulas have no saved result. Open the file and save it again."))
+    if reading.error_cells:
+        notes.append(_("Cells with an error, such as #DIV/0!, were read as empty."))
     if pages := reading.blank_pages:
         listed = ", ".join(map(str, pages[:20])) + ("…" if len(pages) > 20 else "")
         notes.append(_("Pages with no text, perhaps scans: %(pages)s.") % {"pages": listed})

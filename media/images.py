@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -35,6 +36,8 @@ PREVIEW_FROM_BYTES = 300 * 1024
 PICTURE_SIDE = 1568
 PICTURE_PNG_BYTES = limits.MB
 _ORIENTATION = 0x0112
+# A small file can hold 400 MB of pixels, and each request has a thread of its own.
+_decoding = threading.BoundedSemaphore(2)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ def measure(data: bytes, content_type: str, *, thorough: bool = False) -> Measur
             image.verify()
         elif thorough or not (image.format == "WEBP" or data.endswith(b"\xff\xd9")):
             image.draft(None, (1, 1))
-            image.load()
+            with _decoding:
+                image.load()
     unfit = content_type in NOT_FOR_BROWSERS
     return Measured(width, height, unfit or (not moves and (large or orientation != 1)))
 
@@ -145,7 +149,7 @@ def _scaled(data: bytes, content_type: str, side: int) -> "Image":
     """Upright, in sRGB, no larger than `side`, and with no metadata."""
     from PIL import ImageCms, ImageOps
 
-    with _opened(data, content_type) as original:
+    with _decoding, _opened(data, content_type) as original:
         original.draft(None, (side, side))
         profile = original.info.get("icc_profile") if original.mode in ("RGB", "RGBA") else None
         ImageOps.exif_transpose(original, in_place=True)

@@ -48,7 +48,7 @@ def examine(data: bytes, name: str = "", *, uploaded: bool = False, suffix: str 
     content_type = sniffing.sniff(data, name or f"file{suffix}")
     row = Attachment(
         uploaded=uploaded,
-        filename=name or element_type(content_type) + sniffing.suffix_for(content_type),
+        filename=name or _plain_name(content_type),
         content_type=content_type,
         size=len(data),
         digest=hashlib.sha256(data).hexdigest(),
@@ -117,6 +117,11 @@ def _write(data: bytes, session_pk: Any) -> str:
     except Exception as error:  # Each backend has errors of its own.
         logger.exception("A file of session %s could not be stored.", session_pk)
         raise StorageError from error
+
+
+def _plain_name(content_type: str) -> str:
+    kind = element_type(content_type)
+    return ("document" if kind == "pdf" else kind) + sniffing.suffix_for(content_type)
 
 
 def _base_name(name: str) -> str:

@@ -86,6 +86,19 @@ class FilesView(ChatView):
         return super().handle_exception(exc)
 
 
+# On a method, `extend_schema` would build on the host's DEFAULT_SCHEMA_CLASS and not on ours.
+@extend_schema(
+    methods=["GET"],
+    parameters=[
+        OpenApiParameter("session_id", UPLOAD_BODY["properties"]["session_id"], required=True)
+    ],
+    responses={200: Uploads},
+)
+@extend_schema(
+    methods=["POST"],
+    request={"multipart/form-data": UPLOAD_BODY},
+    responses={201: NewUpload},
+)
 class UploadsView(FilesView):
     parser_classes = [MultiPartParser]
 
@@ -95,34 +108,21 @@ class UploadsView(FilesView):
             limits.check_size(int(length) - MULTIPART_OVERHEAD, limits.UPLOAD_BYTES)
         super().initial(request, *args, **kwargs)
 
-    @extend_schema(
-        operation_id="list_attachments",
-        parameters=[
-            OpenApiParameter("session_id", UPLOAD_BODY["properties"]["session_id"], required=True)
-        ],
-        responses={200: Uploads},
-    )
     def get(self, request: Request) -> Response:
         """A session's uploads, oldest first."""
         session = find_session(self.owner, self.parameters(UploadsQuery).session_id)
         rows = session.files.filter(uploaded=True).order_by("created_at")
         return Response({"attachments": [_upload_json(row, session) for row in rows]})
 
-    @extend_schema(
-        operation_id="upload_attachment",
-        request={"multipart/form-data": UPLOAD_BODY},
-        responses={201: NewUpload},
-    )
     def post(self, request: Request) -> Response:
         """Upload a file, to be sent with `attachment_ids`. A session that is new is made."""
-        key = parse(UploadForm, {"session_id": request.data.get("session_id") or None}).session_id
+        key = parse(UploadForm, {"session_id": request.POST.get("session_id") or None}).session_id
         if len(files := request.FILES.getlist("file")) != 1:
             raise Refusal("invalid", _("file: send one file, as multipart/form-data."))
-        [file] = files
-        limits.check_size(file.size, limits.UPLOAD_BYTES)
-        check_storage(self.owner, file.size)
-        data = file.read()
-        row = store.examine(data, file.name, uploaded=True)
+        data = files[0].read(limits.UPLOAD_BYTES + 1)
+        limits.check_size(len(data), limits.UPLOAD_BYTES)
+        check_storage(self.owner, len(data))
+        row = store.examine(data, files[0].name or "", uploaded=True)
         session = open_session(self.owner, key)
         try:
             store.save(row, data, session.pk)
@@ -131,8 +131,8 @@ class UploadsView(FilesView):
         return Response(_upload_json(row, session), 201)
 
 
+@extend_schema(methods=["DELETE"], responses={204: None})
 class UploadView(FilesView):
-    @extend_schema(operation_id="delete_attachment", responses={204: None})
     def delete(self, request: Request, id: UUID) -> Response:
         """Withdraw an upload that has not been sent."""
         upload = self.own_files().filter(pk=id, uploaded=True)
@@ -146,28 +146,28 @@ class UploadView(FilesView):
         raise Refusal("already_sent", _("This file is part of a message, and goes with its chat."))
 
 
+@extend_schema(
+    methods=["GET"],
+    parameters=[
+        *(
+            OpenApiParameter(name, bool, description=field.description or "")
+            for name, field in MediaQuery.model_fields.items()
+        ),
+        *(OpenApiParameter(name, str, "header") for name in ("Range", "If-None-Match")),
+    ],
+    responses={
+        (200, "*/*"): OpenApiTypes.BINARY,
+        (206, "*/*"): OpenApiTypes.BINARY,
+        304: None,
+        412: None,
+        416: None,
+    },
+)
 class MediaView(FilesView):
     def identify(self, request: Request) -> Owner:
         # Staff need not be allowed to chat in order to inspect chats.
         return Owner.of_user(request.user) if _sees_all(request.user) else super().identify(request)
 
-    @extend_schema(
-        operation_id="get_media",
-        parameters=[
-            *(
-                OpenApiParameter(name, bool, description=field.description or "")
-                for name, field in MediaQuery.model_fields.items()
-            ),
-            *(OpenApiParameter(name, str, "header") for name in ("Range", "If-None-Match")),
-        ],
-        responses={
-            (200, "*/*"): OpenApiTypes.BINARY,
-            (206, "*/*"): OpenApiTypes.BINARY,
-            304: None,
-            412: None,
-            416: None,
-        },
-    )
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """A stored file, whole or by `Range`."""
         asked = self.parameters(MediaQuery)

@@ -1,4 +1,6 @@
 import pytest
+from asgiref.sync import sync_to_async
+from django.db import connections
 from django.test import Client
 
 from django_aiui.chat.conversation.sessions import open_session
@@ -25,8 +27,9 @@ def reply(owner, folder):
 
 
 @pytest.fixture
-def intake(reply):
-    return Intake(reply.session_id, reply.pk, check_room=lambda size: None)
+async def intake(reply):
+    yield Intake(reply.session_id, reply.pk, check_room=lambda size: None)
+    await sync_to_async(connections.close_all)()  # Of the thread behind the async ORM.
 
 
 @pytest.fixture

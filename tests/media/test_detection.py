@@ -159,6 +159,8 @@ async def test_large_wrapped_base64_is_decoded_exactly(intake):
         "See https://example.com/a.png for more",
         '{"a": 1.10,   "b": 123456789012345678901234567890}',
         "[not JSON",
+        'For example, <img src="data:image/png;base64,iVBORw0KGgo...">',
+        ["Q2hhbmdlIG1l" * 3] * 3,
     ],
 )
 async def test_what_is_not_media_is_left_as_it_is(intake, value):

@@ -15,6 +15,7 @@ from django_aiui.chat.models import Element, Message, Session, ToolCall
 from django_aiui.media.models import Attachment
 from django_aiui.media.store import store_bytes
 from django_aiui.providers import RunEvent
+from django_aiui.providers.agent import BuiltinAgent
 from django_aiui.testing.model_server import ModelServer, Turn
 from django_aiui.testing.model_server import ToolCall as Call
 from tests.harness.client import of_type
@@ -28,6 +29,11 @@ def draw(seed: int):
     return {"data": [{"b64_json": samples.b64(samples.noise(seed=seed))}]}
 
 
+class Artist(BuiltinAgent):
+    def __init__(self):
+        super().__init__(tools=[draw])
+
+
 @pytest.fixture
 def model():
     with ModelServer([]) as server:
@@ -36,8 +42,7 @@ def model():
 
 @pytest.fixture
 def agent(start_site, model):
-    options = {"tools": [f"{__name__}.draw"]}
-    backend = {"BACKEND": "django_aiui.providers.agent.BuiltinAgent", "OPTIONS": options}
+    backend = {"BACKEND": f"{__name__}.Artist"}
     return start_site({"PROVIDERS": {"default": backend}}, model.env).client()
 
 

@@ -100,9 +100,9 @@ def test_every_sheet_of_a_workbook_is_read(web):
     )
 
 
-def test_a_formula_that_was_never_calculated_is_noted(web):
-    info = upload(web, "book.xlsx", samples.workbook(Sums=[[1, 2, "=A1+B1"]]))
-    assert "formulas" in info["note"]
+@pytest.mark.parametrize(("cell", "note"), [("=A1+B1", "formulas"), ("#N/A", "read as empty")])
+def test_a_cell_with_no_value_to_read_is_noted(web, cell, note):
+    assert note in upload(web, "book.xlsx", samples.workbook(Sums=[[1, 2, cell]]))["note"]
 
 
 def test_a_sheet_that_would_fill_memory_costs_only_its_upload(web):
@@ -169,6 +169,14 @@ def test_a_photo_is_upright_and_the_model_gets_no_location(web, format, name):
         red, _green, blue = image.getpixel((20, 5))
         assert (image.size, dict(image.getexif())) == ((40, 60), {})
         assert red > 200 > 50 > blue
+
+
+@pytest.mark.parametrize("format", ["PNG", "WEBP", "TIFF", "AVIF"])
+def test_other_formats_are_turned_upright_too(web, format):
+    info = upload(web, "photo", samples.sideways_photo(format))
+    preview = Image.open(io.BytesIO(web.get(info["preview_url"]).content))
+    assert (info["width"], info["height"]) == preview.size == (40, 60)
+    assert preview.getpixel((20, 5))[0] > 200
 
 
 def test_a_large_picture_is_scaled_once_for_all_turns(web, folder):
