@@ -13,6 +13,8 @@ from django.conf import settings
 from django.contrib.staticfiles import finders
 from django.contrib.staticfiles.storage import StaticFilesStorage
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.templatetags.static import static
 from django.utils.cache import get_conditional_response
 from django.views.decorators.http import require_safe
 
@@ -69,3 +71,8 @@ def serve_static(request: HttpRequest, name: str, version: str | None = None) ->
         "public, max-age=31536000, immutable" if version == _version() else "no-cache"
     )
     return get_conditional_response(request, etag=etag, response=response) or response
+
+
+def favicon(request: HttpRequest) -> HttpResponse:
+    """For pages that name no icon, such as the admin's."""
+    return redirect(static("aiui/icon.svg"))

@@ -5,12 +5,13 @@ from django.views.generic import RedirectView
 
 from aiui_site.login.throttle import throttled
 from aiui_site.login.views import PasswordView, follow_link
-from aiui_site.static_files import serve_static
+from aiui_site.static_files import favicon, serve_static
 
 log_in = LoginView.as_view(template_name="aiui_site/login.html")
 
 urlpatterns = [
     re_path(r"^static/(?:(?P<version>[0-9a-f]{12})/)?(?P<name>.+)$", serve_static),
+    path("favicon.ico", favicon),
     path("accounts/login/", throttled(log_in), name="login"),
     path("accounts/link/", follow_link, name="login_link"),
     path("accounts/logout/", LogoutView.as_view(), name="logout"),

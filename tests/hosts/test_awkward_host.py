@@ -17,6 +17,7 @@ from django.core.management import call_command
 from accounts.models import Member
 
 call_command("check", fail_level="WARNING")
+call_command("makemigrations", "accounts")
 call_command("makemigrations", check=True, dry_run=True)
 call_command("migrate")
 call_command("collectstatic", interactive=False)

@@ -58,7 +58,7 @@ def test_the_few_lines_are_the_whole_integration(project):
     assert {file.status_code for file in files} == {200}
 
 
-def test_djangos_default_sqlite_is_never_found_locked(project):
+def test_the_chat_never_finds_djangos_default_sqlite_locked(project):
     server = project.runserver()
     ada = ada_at(project, server.url)
 
@@ -79,6 +79,10 @@ def test_djangos_default_sqlite_is_never_found_locked(project):
 
     assert "locked" not in server.log
     assert "Waiting for the database" not in server.log
+
+
+def test_the_deploy_check_warns_that_the_hosts_own_views_may_find_it_locked(project):
+    assert "(aiui.W017)" in project.run("check", "--deploy")
 
 
 def test_a_wsgi_site_reads_alone_and_chats_with_the_nginx_recipe(project, tmp_path):

@@ -1,4 +1,5 @@
 import re
+import signal
 import socket
 import stat
 import subprocess
@@ -7,7 +8,7 @@ import sys
 import pytest
 
 from django_aiui.testing.model_server import ModelServer, ToolCall, Turn
-from tests.harness.processes import ROOT, free_port
+from tests.harness.processes import ROOT, free_port, until
 from tests.site.projects import draw_a_chart, login_link, static_urls
 
 
@@ -19,6 +20,7 @@ def test_an_empty_folder_gives_a_chat_that_survives_a_restart(project):
     first_link = login_link(server.log)
 
     server.restart()
+    until(lambda: server.log.count("Stop with") == 2)
 
     assert admin.get(image).status_code == 200
     assert server.log.count("Setting up the database") == 1
@@ -56,6 +58,19 @@ def test_other_servers_need_only_migrate(project, server):
 
     assert {client.get(url).status_code for url in static_urls(page.text)} == {200}
     draw_a_chart(client)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_it_stops_cleanly_with_a_chat_open(project, stop):
+    # A shell that runs the tests in the background has them ignore Ctrl-C, and children inherit it.
+    project.callback(signal.signal, stop, signal.signal(stop, signal.default_int_handler))
+    server = project.serve()
+    project.admin(server).socket().chat("1 + 1")
+
+    server.process.send_signal(stop)
+
+    assert server.process.wait(30) == 0
+    assert "Traceback" not in server.log
 
 
 def test_a_port_in_use_is_named(project):

@@ -58,11 +58,12 @@ class Command(BaseCommand):
             self.stdout.write(greeting)
             self.stdout.flush()
 
+        application = get_default_application()
         logging.getLogger("daphne").setLevel(logging.WARNING)
         limit_request_bodies()
         [endpoint] = build_endpoint_description_strings(host=host, port=port)
         server = Server(
-            get_default_application(),
+            application,
             # After a restart every open page reconnects at once; the default backlog is 50.
             endpoints=[f"{endpoint}:backlog=1024"],
             root_path=settings.FORCE_SCRIPT_NAME or "",
