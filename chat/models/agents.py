@@ -1,7 +1,13 @@
+from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from django_aiui.providers import AgentSpec
+from django_aiui.providers.registry import provider_settings
+from django_aiui.values import clean_text
+
+TEXTS = ("name", "description", "provider", "instructions", "model", "role", "goal", "backstory")
+LISTS = ("tools", "starters")
 
 
 class Agent(models.Model):
@@ -31,6 +37,48 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        faults = {
+            field: fault
+            for field in (*TEXTS, *LISTS)
+            if (fault := self._shape_fault(field) or self._meaning_fault(field))
+        }
+        if faults:
+            raise ValidationError(faults)
+
+    def _shape_fault(self, field: str) -> str | None:
+        value = getattr(self, field)
+        texts = value if field in LISTS else [value]
+        if not isinstance(texts, list | tuple) or not all(isinstance(t, str) for t in texts):
+            return str(
+                _("This must be a list of text.") if field in LISTS else _("This must be text.")
+            )
+        if any(clean_text(text) != text for text in texts):
+            return str(_("This has a NUL or half a surrogate pair, which cannot be stored."))
+        if field in LISTS and not all(text.strip() for text in texts):
+            return str(_("No item may be empty."))
+        return None
+
+    def _meaning_fault(self, field: str) -> str | None:
+        # Both of these need the models to be loaded.
+        from django_aiui.chat.agents import declared_agents
+        from django_aiui.providers.tools import ToolNameError, resolver
+
+        try:
+            if field == "tools":
+                resolver.validate(self.tools)
+            elif field == "name" and self.name != self.name.strip():
+                return str(_("A name may not start or end with a space."))
+            elif field == "name" and self.name in declared_agents():
+                message = _("The settings or the agents file already have an agent named “%s”.")
+                return message % self.name
+            elif field == "provider" and self.provider not in (known := provider_settings()):
+                message = _("There is no provider named “%(name)s”. There is: %(known)s.")
+                return message % {"name": self.provider, "known": ", ".join(known)}
+        except (ToolNameError, ImproperlyConfigured) as error:
+            return str(error)
+        return None
 
     def spec(self) -> AgentSpec:
         return AgentSpec(

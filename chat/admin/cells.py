@@ -1,0 +1,95 @@
+"""Values as the admin shows them."""
+
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urlencode
+from uuid import UUID
+
+import orjson
+from django.db.models import Model
+from django.urls import reverse
+from django.utils.formats import number_format
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.models import Message, Run, Session
+
+NOTHING = SafeString("-")
+
+
+def as_uuid(text: str) -> UUID | None:
+    try:
+        return UUID(text.strip())
+    except ValueError:
+        return None
+
+
+def admin_url(site: str, model: type[Model], view: str, *args: Any, **query: Any) -> str:
+    name = f"admin:{model._meta.app_label}_{model._meta.model_name}_{view}"
+    return reverse(name, args=args, current_app=site) + (f"?{urlencode(query)}" if query else "")
+
+
+def message_url(site: str, session_pk: UUID, message_pk: UUID | None) -> str:
+    """A message in its transcript, on whichever page and branch it is."""
+    if message_pk is None:
+        return admin_url(site, Session, "change", session_pk)
+    return f"{admin_url(site, Session, 'change', session_pk, message=message_pk)}#m-{message_pk}"
+
+
+def link(url: str, text: str) -> SafeString:
+    return format_html('<a href="{}"><bdi>{}</bdi></a>', url, text)
+
+
+def owner_name(session: Session) -> str:
+    if session.user:
+        return str(session.user.get_username())
+    return _("Visitor %(key)s") % {"key": session.account.partition(":")[2][:6]}
+
+
+def badge(status: str, label: str) -> SafeString:
+    return format_html('<span class="aiui-status" data-status="{}">{}</span>', status, label)
+
+
+def excerpt(text: str, length: int = 90) -> str:
+    return Truncator(" ".join(text[: length * 4].split())).chars(length)
+
+
+def preformatted(value: Any) -> SafeString:
+    if not isinstance(value, str):
+        value = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    return format_html('<pre class="aiui-raw" tabindex="0">{}</pre>', value) if value else NOTHING
+
+
+def count(number: int | None) -> str:
+    return _("unknown") if number is None else number_format(number, force_grouping=True)
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return NOTHING
+    if milliseconds < 1000:
+        return _("%(number)d ms") % {"number": round(milliseconds)}
+    return _("%(number)s s") % {"number": number_format(round(milliseconds / 1000, 1), 1)}
+
+
+def dollars(amount: Decimal | None) -> str:
+    """A reply often costs less than a cent, so small sums keep two significant digits."""
+    if amount is None:
+        return _("unknown")
+    places = max(2, 1 - amount.adjusted()) if amount else 2
+    return f"${number_format(round(amount, places), places, force_grouping=True)}"
+
+
+def tokens(run: Run) -> str:
+    if run.input_tokens is None and run.output_tokens is None:
+        return count(None)
+    return f"{count(run.input_tokens)} / {count(run.output_tokens)}"
+
+
+def feedback(message: Message) -> str:
+    if not message.rating:
+        return ""
+    rating = badge(message.rating, message.get_rating_display())
+    return format_html("{} <bdi>{}</bdi>", rating, excerpt(message.comment, 60))

@@ -1,0 +1,251 @@
+"""Messages, runs, tool calls and elements. Each links to its place in the transcript."""
+
+from typing import Any, get_args
+
+from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Left
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from django_aiui.chat.admin import cells, filters
+from django_aiui.chat.admin.base import ReadOnlyAdmin
+from django_aiui.chat.admin.search import saying
+from django_aiui.chat.conversation.sessions import containing
+from django_aiui.chat.models import Element, Message, Run, ToolCall
+from django_aiui.media.shapes import ElementType
+
+MESSAGE_TEXT = ["message__content", "message__parts", "message__attachments"]
+
+
+class RecordAdmin(ReadOnlyAdmin):
+    """For a row that belongs to a message."""
+
+    list_select_related: Any = ["message__session__user"]
+
+    def message_of(self, row: Any) -> Message:
+        return row.message
+
+    def with_id(self, pk: Any) -> Q:
+        return Q(message=pk)
+
+    @admin.display(description=_("session"))
+    def transcript(self, row: Any) -> str:
+        message = self.message_of(row)
+        url = cells.message_url(self.admin_site.name, message.session_id, message.pk)
+        return cells.link(url, cells.excerpt(str(message.session), 40))
+
+    @admin.display(description=_("user"))
+    def chatter(self, row: Any) -> str:
+        return cells.owner_name(self.message_of(row).session)
+
+    @admin.display(description=_("status"))
+    def state(self, row: Any) -> str:
+        message = self.message_of(row)
+        return cells.badge(message.status, message.get_status_display())
+
+    @admin.display(description=_("created"))
+    def created(self, row: Any) -> Any:
+        return self.message_of(row).created_at
+
+    @admin.display(description=_("duration"))
+    def took(self, row: Run | ToolCall) -> str:
+        return cells.duration(row.duration_ms)
+
+    @admin.display(description=_("error detail"))
+    def detail(self, row: Run | ToolCall) -> str:
+        return cells.preformatted(row.error_detail)
+
+
+@admin.register(Message)
+class MessageAdmin(RecordAdmin):
+    list_display = ["text", "role", "state", "feedback", "chatter", "transcript", "created_at"]
+    list_filter = [
+        filters.UserFilter,
+        filters.AgentFilter,
+        filters.StatusFilter,
+        filters.ToolFilter,
+        filters.FeedbackFilter,
+        "role",
+        "created_at",
+    ]
+    list_select_related = ["session__user"]
+    list_defer = ["content", "parts", "attachments"]
+    ordering = ["-created_at"]
+    sortable_by = ["created_at"]
+    search_fields = ["content", "comment"]
+    search_help_text = _("Words of a message or of its feedback, or its id.")
+    fields = [
+        "transcript",
+        "chatter",
+        "role",
+        "agent_name",
+        "state",
+        "whole_text",
+        "error",
+        "rating",
+        "comment",
+        "platform",
+        "sender",
+        "active",
+        "created_at",
+        "id",
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
+        return super().get_queryset(request).annotate(opening=Left("content", 400))
+
+    def message_of(self, row: Message) -> Message:
+        return row
+
+    def with_id(self, pk: Any) -> Q:
+        return Q(pk=pk)
+
+    def with_word(self, word: str) -> Q:
+        commented = Message.objects.filter(filters.RATED, containing("comment", word))
+        return saying(word) | Q(pk__in=list(commented.values_list("pk", flat=True)[:10_000]))
+
+    @admin.display(description=_("message"))
+    def text(self, row: Any) -> str:
+        return cells.excerpt(row.opening) or str(_("(no text)"))
+
+    @admin.display(description=_("content"))
+    def whole_text(self, row: Message) -> str:
+        return cells.preformatted(row.content)
+
+    @admin.display(description=_("feedback"))
+    def feedback(self, row: Message) -> str:
+        return cells.feedback(row)
+
+
+@admin.register(Run)
+class RunAdmin(RecordAdmin):
+    list_display = [
+        "started_at",
+        "state",
+        "agent_name",
+        "chatter",
+        "transcript",
+        "took",
+        "tokens",
+        "price",
+        "problem",
+    ]
+    list_filter = [
+        filters.UserFilter,
+        filters.AgentFilter,
+        filters.StatusFilter,
+        filters.ToolFilter,
+        filters.FeedbackFilter,
+        "started_at",
+    ]
+    list_defer = MESSAGE_TEXT
+    ordering = ["-started_at"]
+    sortable_by = ["started_at"]
+    search_fields = ["error_detail", "model"]
+    search_help_text = _("Words of the error detail or the model, or a run id from the log.")
+    fields = [
+        "transcript",
+        "chatter",
+        "agent_name",
+        "state",
+        "detail",
+        "started_at",
+        "ended_at",
+        "first_token",
+        "took",
+        "model",
+        "tokens",
+        "price",
+        "run_id",
+    ]
+
+    @admin.display(description=_("first token"))
+    def first_token(self, run: Run) -> str:
+        return cells.duration(run.first_token_ms)
+
+    @admin.display(description=_("tokens in / out"))
+    def tokens(self, run: Run) -> str:
+        return cells.tokens(run)
+
+    @admin.display(description=_("cost"))
+    def price(self, run: Run) -> str:
+        return cells.dollars(run.cost)
+
+    @admin.display(description=_("error"))
+    def problem(self, run: Run) -> str:
+        # A traceback ends with its cause.
+        return cells.excerpt(run.error_detail.strip().rpartition("\n")[2], 60)
+
+    @admin.display(description=_("run id"))
+    def run_id(self, run: Run) -> str:
+        return str(run.pk)
+
+
+@admin.register(ToolCall)
+class ToolCallAdmin(RecordAdmin):
+    list_display = ["name", "summary", "outcome", "took", "chatter", "transcript", "created"]
+    list_filter = [
+        filters.UserFilter,
+        filters.AgentFilter,
+        filters.ToolStatusFilter,
+        filters.ToolFilter,
+        filters.FeedbackFilter,
+    ]
+    list_defer = ["args", "result", "error_detail", *MESSAGE_TEXT]
+    ordering = ["-pk"]
+    search_fields = ["name", "description", "formatted_result", "error_detail"]
+    search_help_text = _("Words of a call's name, description, summary or error, or a run id.")
+    fields = [
+        "transcript",
+        "chatter",
+        "name",
+        "step_number",
+        "outcome",
+        "took",
+        "arguments",
+        "returned",
+        "detail",
+        "created",
+        "tool_call_id",
+    ]
+
+    @admin.display(description=_("description"))
+    def summary(self, call: ToolCall) -> str:
+        return cells.excerpt(call.description, 60)
+
+    @admin.display(description=_("status"))
+    def outcome(self, call: ToolCall) -> str:
+        return cells.badge(call.status, str(filters.TOOL_STATUSES.get(call.status, call.status)))
+
+    @admin.display(description=_("arguments"))
+    def arguments(self, call: ToolCall) -> str:
+        return cells.preformatted(call.args)
+
+    @admin.display(description=_("result"))
+    def returned(self, call: ToolCall) -> str:
+        return cells.preformatted(call.result)
+
+
+class ElementTypeFilter(filters.LinkedFilter):
+    title = _("type")
+    parameter_name = "type"
+    source, field = Element, "type"
+    options = [(name, name) for name in get_args(ElementType)]
+
+
+@admin.register(Element)
+class ElementAdmin(RecordAdmin):
+    list_display = ["label", "type", "chatter", "transcript", "created"]
+    list_filter = [filters.UserFilter, filters.AgentFilter, ElementTypeFilter]
+    list_defer = MESSAGE_TEXT
+    ordering = ["-pk"]
+    fields = ["transcript", "chatter", "type", "properties", "created"]
+
+    @admin.display(description=_("element"))
+    def label(self, element: Element) -> str:
+        return cells.excerpt(element.data.get("alt") or str(element))
+
+    @admin.display(description=_("properties"))
+    def properties(self, element: Element) -> str:
+        return cells.preformatted(element.data)

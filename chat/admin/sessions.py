@@ -1,0 +1,170 @@
+"""Sessions: their list, their transcript, and stopping or deleting them."""
+
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.contrib import admin, messages
+from django.contrib.auth import get_permission_codename
+from django.core.exceptions import PermissionDenied
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from django_aiui.chat.admin import cells, filters
+from django_aiui.chat.admin.base import ReadOnlyAdmin
+from django_aiui.chat.admin.relations import linked
+from django_aiui.chat.admin.search import saying
+from django_aiui.chat.admin.transcript import transcript_context, version_of
+from django_aiui.chat.api.base import independent
+from django_aiui.chat.conversation.sessions import containing
+from django_aiui.chat.models import Message, Run, Session, ToolCall
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.requests import Abort
+from django_aiui.chat.runs.engine import engine
+from django_aiui.media.models import Attachment
+
+
+@admin.register(Session)
+class SessionAdmin(ReadOnlyAdmin):
+    list_display = ["name", "chatter", "agent_name", "message_count", "activity", "updated_at"]
+    list_filter = [
+        filters.UserFilter,
+        filters.AgentFilter,
+        filters.StatusFilter,
+        filters.ToolFilter,
+        filters.FeedbackFilter,
+        "updated_at",
+    ]
+    list_select_related = ["user"]
+    ordering = ["-updated_at"]
+    sortable_by = ["updated_at"]
+    search_fields = ["title"]
+    search_help_text = _("Words of the title or of any message, a user's name, or a session id.")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Session]:
+        live = Run.objects.live().filter(session=OuterRef("pk"))
+        return super().get_queryset(request).annotate(live=Exists(live))
+
+    def with_id(self, pk: Any) -> Q:
+        return Q(pk=pk) | Q(key=str(pk))
+
+    def with_word(self, word: str) -> Q:
+        named = containing("title", word) | Q(key=word) | filters.sessions_of(word)
+        return named | linked(Session, Message, saying(word))
+
+    @admin.display(description=_("session"))
+    def name(self, session: Session) -> str:
+        return cells.excerpt(str(session))
+
+    @admin.display(description=_("user"))
+    def chatter(self, session: Session) -> str:
+        name = cells.owner_name(session)
+        user = name if session.user else filters.VISITORS
+        return cells.link(
+            cells.admin_url(self.admin_site.name, Session, "changelist", user=user), name
+        )
+
+    @admin.display(description=_("now"))
+    def activity(self, session: Any) -> str:
+        return cells.badge("running", gettext("Live")) if session.live else ""
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return admin.ModelAdmin.has_delete_permission(self, request, obj)
+
+    def has_stop_permission(self, request: HttpRequest) -> bool:
+        return any(
+            request.user.has_perm(f"{opts.app_label}.{get_permission_codename('change', opts)}")  # type: ignore[union-attr]
+            for opts in (Session._meta, Run._meta)
+        )
+
+    def get_deleted_objects(
+        self, objs: Any, request: HttpRequest
+    ) -> tuple[list[str], dict[str, int], set[str], list[str]]:
+        """What is in a session goes with it: it is counted, and needs no permission of its own."""
+        sessions = list(objs)
+        contents: list[QuerySet[Any]] = [
+            Message.objects.filter(session__in=sessions),
+            ToolCall.objects.filter(message__session__in=sessions),
+            Attachment.objects.filter(session__in=sessions),
+        ]
+        counts = {str(self.opts.verbose_name_plural): len(sessions)}
+        counts |= {str(rows.model._meta.verbose_name_plural): rows.count() for rows in contents}
+        return [*map(str, sessions)], {name: n for name, n in counts.items() if n}, set(), []
+
+    def get_urls(self) -> list[URLPattern]:
+        guarded, name = self.admin_site.admin_view, f"{self.opts.app_label}_{self.opts.model_name}"
+        # In a host's ATOMIC_REQUESTS, the engine's threads would wait for this request's locks.
+        stop = independent(guarded(require_POST(self.stop_view)))
+        return [
+            path("<uuid:pk>/live/", guarded(self.live_view), name=f"{name}_live"),
+            path("<uuid:pk>/stop/", stop, name=f"{name}_stop"),
+            *super().get_urls(),
+        ]
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        session = self.get_object(request, object_id)
+        if session is None or request.method == "POST":
+            return super().change_view(request, object_id, form_url, extra_context)
+        self._check_view(request, session)
+        return self._page(request, "transcript.html", session, **(extra_context or {}))
+
+    def live_view(self, request: HttpRequest, pk: Any) -> HttpResponse:
+        """The inside of the transcript's page, unless it is still at `?version=`."""
+        session = self._find(request, pk)
+        if request.GET.get("version") == version_of(session):
+            return HttpResponse(status=204)
+        return self._page(request, "conversation.html", session)
+
+    def stop_view(self, request: HttpRequest, pk: Any) -> HttpResponse:
+        if not self.has_stop_permission(request):
+            raise PermissionDenied
+        session = self._find(request, pk)
+        # The form names its run, so that a page left open cannot stop a later one.
+        abort = Abort(session_id=session.key, run_id=cells.as_uuid(request.POST.get("run", "")))
+        if run_id := _stop(session.owner, abort):
+            self.log_change(request, session, gettext("Stopped run %(id)s.") % {"id": run_id})
+            if Run.objects.live().filter(pk=run_id).exists():
+                self.message_user(request, _("The run has been told to stop."), messages.WARNING)
+            else:
+                self.message_user(request, _("The run was stopped."), messages.SUCCESS)
+        else:
+            self.message_user(request, _("The run had already ended."), messages.WARNING)
+        return HttpResponseRedirect(cells.admin_url(self.admin_site.name, Session, "change", pk))
+
+    def _find(self, request: HttpRequest, pk: Any) -> Session:
+        session = self.get_object(request, str(pk))
+        self._check_view(request, session)
+        if session is None:
+            raise Http404
+        return session
+
+    def _check_view(self, request: HttpRequest, session: Session | None) -> None:
+        if not self.has_view_permission(request, session):
+            raise PermissionDenied
+
+    def _page(
+        self, request: HttpRequest, template: str, session: Session, **extra: Any
+    ) -> HttpResponse:
+        request.current_app = self.admin_site.name
+        context = {
+            **self.admin_site.each_context(request),
+            **transcript_context(request, self.admin_site, session),
+            "title": str(session),
+            "opts": self.opts,
+            "preserved_filters": self.get_preserved_filters(request),
+            "may_stop": self.has_stop_permission(request),
+            "may_delete": self.has_delete_permission(request, session),
+            **extra,
+        }
+        return TemplateResponse(request, f"aiui/admin/{template}", context)
+
+
+@async_to_sync
+async def _stop(owner: Owner, abort: Abort) -> str | None:
+    return await engine().stop(owner, abort)

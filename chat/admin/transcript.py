@@ -1,0 +1,99 @@
+"""One page of a session as its user saw it, with what only staff may know beside it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.admin import AdminSite
+from django.core.paginator import Paginator
+from django.db.models import Model
+from django.http import HttpRequest
+
+from django_aiui.chat.admin import cells, filters
+from django_aiui.chat.admin.usage.figures import Figures
+from django_aiui.chat.conversation.history import PAGE_SIZE, branch_through, read_range
+from django_aiui.chat.models import Message, Run, Session, ToolCall
+from django_aiui.chat.rendering import render_message
+from django_aiui.chat.transcript.parts import Transcript
+from django_aiui.media.models import Attachment
+
+ORPHANS = 10
+
+
+@dataclass
+class Turn:
+    message: Transcript
+    run: Run | None
+    calls: list[ToolCall]
+
+    def html(self) -> str:
+        return render_message(self.message, readonly=True)
+
+    def rating(self) -> str:
+        rating = self.message.rating
+        return cells.badge(rating, str(Message.Rating(rating).label)) if rating else ""
+
+    def figures(self) -> dict[str, str]:
+        if self.run is None or self.message.live:
+            return {}
+        return {
+            "first_token": cells.duration(self.run.first_token_ms),
+            "duration": cells.duration(self.run.duration_ms),
+            "tokens": cells.tokens(self.run),
+            "cost": cells.dollars(self.run.cost),
+        }
+
+    def timed_calls(self) -> list[tuple[ToolCall, str]]:
+        return [(call, cells.duration(call.duration_ms)) for call in self.calls]
+
+
+def version_of(session: Any) -> str:
+    """It changes with every checkpoint. `live` is an annotation of the admin's queryset."""
+    return f"{session.revision}.{session.seq}.{int(session.live)}"
+
+
+def transcript_context(request: HttpRequest, site: AdminSite, session: Session) -> dict[str, Any]:
+    """`?message=` picks the branch through that message and, without `?page=`, its page."""
+
+    def may_view(model: type[Model]) -> bool:
+        return site.is_registered(model) and site.get_model_admin(model).has_view_permission(
+            request
+        )
+
+    wanted = cells.as_uuid(request.GET.get("message", ""))
+    target = session.messages.filter(pk=wanted).first() if wanted else None
+    branch = branch_through(target) if target and not target.active else None
+    depths = range(len(branch) if branch else session.message_count)
+    pages = Paginator(depths, PAGE_SIZE, orphans=ORPHANS)
+    default = target.depth // PAGE_SIZE + 1 if target else pages.num_pages
+    page = pages.get_page(request.GET.get("page", default))
+    shown = read_range(session.pk, max(0, page.start_index() - 1), page.end_index(), branch)
+    owner = cells.owner_name(session)
+    return {
+        "session": session,
+        "owner": owner,
+        "owner_filter": owner if session.user else filters.VISITORS,
+        "turns": _turns(shown),
+        "page": page,
+        "page_numbers": list(pages.get_elided_page_range(page.number)),
+        "target": str(target.pk) if target else "",
+        "other_branch": branch is not None,
+        "version": version_of(session),
+        "live_run": session.runs.live().values_list("pk", flat=True).first(),
+        "totals": Figures.of(session.runs.all()),
+        "file_count": session.files.count(),
+        "may_view": {
+            model._meta.model_name: may_view(model) for model in (Run, ToolCall, Attachment)
+        },
+    }
+
+
+def _turns(messages: Sequence[Transcript]) -> list[Turn]:
+    ids = [message.message_id for message in messages]
+    runs = {str(run.pk): run for run in Run.objects.filter(pk__in=ids)}
+    calls = defaultdict(list)
+    rows = ToolCall.objects.filter(message__in=ids).defer("args", "result")
+    for call in rows.order_by("step_number"):
+        calls[str(call.message_id)].append(call)
+    return [Turn(each, runs.get(each.message_id), calls[each.message_id]) for each in messages]

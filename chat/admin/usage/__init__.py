@@ -1,0 +1,1 @@
+"""The usage page: its figures, their charts and their CSV."""

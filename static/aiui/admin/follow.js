@@ -1,0 +1,37 @@
+// Keeps an open transcript up to date with the stored checkpoints. It needs no socket.
+
+import { keepToggle, morphChildren, parse } from "../page/morph.js";
+
+const LIVE_MS = 1000;
+const IDLE_MS = 3000;
+const holder = document.getElementById("aiui-follow");
+
+/** False once there is nothing more to follow: the session is gone, or the login has ended. */
+async function refresh() {
+  const query = new URLSearchParams(location.search);
+  query.set("version", holder.firstElementChild.dataset.version);
+  const response = await fetch(`${holder.dataset.url}?${query}`, { redirect: "manual" });
+  if (response.status !== 200) return response.status === 204 || response.status >= 500;
+  const fresh = parse(await response.text());
+  const page = document.scrollingElement;
+  const atEnd = page.scrollHeight - page.scrollTop - page.clientHeight < 80;
+  morphChildren(holder, fresh);
+  if (atEnd) page.scrollTop = page.scrollHeight;
+  return true;
+}
+
+holder.addEventListener("click", ({ target }) => {
+  const summary = target.closest("summary");
+  if (summary) keepToggle(summary.parentElement);
+});
+
+function follow() {
+  const live = "live" in holder.firstElementChild.dataset;
+  setTimeout(async () => {
+    // A failed request is tried again: the server may be restarting.
+    if (document.hidden || (await refresh().catch(() => true))) follow();
+    else location.reload();
+  }, live ? LIVE_MS : IDLE_MS);
+}
+
+follow();
