@@ -14,7 +14,7 @@ from django_aiui.chat.refusals import Refusal
 from django_aiui.conf import config
 from django_aiui.db import query
 from django_aiui.providers import AgentSpec
-from django_aiui.providers.registry import get_provider, provider_settings
+from django_aiui.providers.registry import get_provider, load_provider, provider_settings
 
 logger = logging.getLogger("django_aiui")
 DEFAULT = "default"
@@ -60,7 +60,8 @@ async def _listed_agents() -> list[AgentSpec]:
 
     async def of(alias: str) -> list[AgentSpec]:
         try:
-            listed = await asyncio.wait_for(get_provider(alias).list_agents(), 5)
+            provider = await load_provider(alias)
+            listed = await asyncio.wait_for(provider.list_agents(), 5)
             return [AgentSpec(a["name"], alias, a.get("description") or "") for a in listed]
         except Exception:
             logger.exception("Provider %s could not list its agents", alias)

@@ -1,7 +1,8 @@
 """Makes the providers that `AIUI["PROVIDERS"]` names."""
 
+import asyncio
+import threading
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
@@ -15,14 +16,29 @@ from django_aiui.providers.base import BaseProvider
 BUILTIN = "django_aiui.providers.agent.BuiltinAgent"
 DEMO = "django_aiui.providers.demo.DemoAgent"
 
+_made: dict[str, BaseProvider] = {}
+_making = threading.RLock()
+
 
 def provider_settings() -> Mapping[str, Mapping[str, Any]]:
     """Each provider's entry by its alias. There is always a `default`."""
     return {"default": {"BACKEND": BUILTIN if config().MODEL else DEMO}, **config().PROVIDERS}
 
 
-@cache
 def get_provider(alias: str) -> BaseProvider:
+    if alias not in _made:
+        with _making:
+            if alias not in _made:
+                _made[alias] = _make(alias)
+    return _made[alias]
+
+
+async def load_provider(alias: str) -> BaseProvider:
+    """For the event loop: the first call may import an SDK, which takes seconds."""
+    return _made.get(alias) or await asyncio.to_thread(get_provider, alias)
+
+
+def _make(alias: str) -> BaseProvider:
     """`BACKEND` is a provider class or a provider, or the dotted path of one."""
     entry = provider_settings()[alias]
     backend = entry["BACKEND"]
@@ -36,4 +52,4 @@ def get_provider(alias: str) -> BaseProvider:
 
 @receiver(setting_changed)
 def _forget(**kwargs: Any) -> None:
-    get_provider.cache_clear()
+    _made.clear()

@@ -26,7 +26,7 @@ from django_aiui.db import hooks, patiently, query
 from django_aiui.media.reading import StoredFile
 from django_aiui.providers import AgentSpec, ProviderError, RunContext, RunEvent, RunEventType
 from django_aiui.providers.context import current_run
-from django_aiui.providers.registry import get_provider
+from django_aiui.providers.registry import load_provider
 
 logger = logging.getLogger("django_aiui")
 
@@ -144,7 +144,7 @@ class LiveRun:
 
     async def _take_events(self, run: RunContext) -> None:
         current_run.set(run)
-        provider = self._start.provider or get_provider(self._agent.provider)
+        provider = self._start.provider or await load_provider(self._agent.provider)
         events = provider.run(
             self._begun.message.content,
             session_id=run.session_id,
