@@ -1,0 +1,154 @@
+"""How much of a reply a client has, and the frames that bring it the rest.
+
+No frames are kept for this: they are made again from the reply, so any process can do it.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+from zlib import crc32
+
+import orjson
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.runs.feed import FRAME_CHARS
+from django_aiui.chat.runs.frames import Json
+from django_aiui.chat.transcript import parts
+from django_aiui.chat.transcript.fold import Change, Changes, _change
+from django_aiui.chat.transcript.parts import ElementPart, Part, TextPart, Transcript
+
+_NUMBER = "[0-9]{1,15}"
+EVENT_ID = (
+    rf"[0-9a-f]{{8}}(-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}(:{_NUMBER}){{5}}(:{_NUMBER}:{_NUMBER})*"
+)
+STARTED = ("tool_call_id", "name", "args", "icon", "description", "step_number")
+COMPLETED = ("status", "result", "formatted_result", "full_url", "elements", "duration_ms")
+
+
+def _digest(value: Any) -> int:
+    return crc32(orjson.dumps(value, option=orjson.OPT_SORT_KEYS))
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (text[start : start + FRAME_CHARS] for start in range(0, len(text), FRAME_CHARS))
+
+
+@dataclass(slots=True)
+class Progress:
+    """As a string, it is the id of an event."""
+
+    run_id: str
+    seq: int = 0
+    newest: int = 0
+    """The id of the last part."""
+    chars: int = 0
+    text_digest: int = 0
+    shape: int = 0
+    """The number of parts plus the digests of the elements, which tells if any was replaced."""
+    open: dict[int, int] = field(default_factory=dict)
+    """Unfinished parts: the length of reasoning, a digest of a call's arguments, or a question."""
+    _elements: dict[int, int] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        unfinished = "".join(f":{id}:{mark}" for id, mark in self.open.items()) if self.open else ""
+        text = f"{self.chars}:{self.text_digest}"
+        return f"{self.run_id}:{self.seq}:{self.newest}:{text}:{self.shape}{unfinished}"
+
+    @classmethod
+    def parse(cls, event_id: str) -> Self:
+        if not re.fullmatch(EVENT_ID, event_id):
+            raise Refusal("invalid", _("This is not the id of an event that this site has sent."))
+        run_id, *rest = event_id.split(":")
+        seq, newest, chars, digest, shape, *marks = map(int, rest)
+        unfinished = dict(zip(marks[::2], marks[1::2], strict=True))
+        return cls(run_id, seq, newest, chars, digest, shape, unfinished)
+
+    @classmethod
+    def at(cls, reply: Transcript) -> Self:
+        """Of a client that has all of `reply`."""
+        progress = cls(reply.message_id)
+        for change in progress.rest(reply):
+            progress.see({"type": change.type, "seq": reply.seq, **change.fields})
+        progress.seq = reply.seq
+        progress.newest = max((part.id for part in reply.parts), default=0)
+        progress.shape = len(reply.parts) + sum(progress._elements.values())
+        return progress
+
+    def see(self, frame: Json) -> None:
+        self.seq = frame["seq"]
+        id = frame.get("part_id", 0)
+        if id > self.newest:
+            self.newest = id
+            self.shape += 1
+        match frame["type"].removeprefix("team_"):
+            case "run_content":
+                self.chars += len(frame["token"])
+                self.text_digest = crc32(frame["token"].encode(), self.text_digest)
+            case "reasoning_started" | "reasoning_step":
+                self.open[id] = self.open.get(id, 0) + len(frame["separator"] + frame["step"])
+            case "tool_call_started":
+                self.open[id] = _digest(frame["args"])
+            case "run_paused":
+                self.open[id] = 0
+            case "reasoning_completed" | "tool_call_completed" | "run_continued":
+                self.open.pop(id, None)
+            case "message_element":
+                old, self._elements[id] = self._elements.get(id, 0), _digest(frame["element"])
+                self.shape += self._elements[id] - old
+
+    def leads_to(self, reply: Transcript) -> bool:
+        """Whether `rest` gives a client that is here all of `reply`."""
+        known = [part for part in reply.parts if part.id <= self.newest]
+        self._elements = {p.id: _digest(p.element) for p in known if isinstance(p, ElementPart)}
+        return (
+            self.shape == len(known) + sum(self._elements.values())
+            and self._text_holds(reply)
+            and not any(isinstance(p, parts.MemberPart | parts.MemoryPart) for p in reply.parts)
+        )
+
+    def _text_holds(self, reply: Transcript) -> bool:
+        text = "".join(part.text for part in reply.each(TextPart))
+        return crc32(text[: self.chars].encode()) == self.text_digest
+
+    def rest(self, reply: Transcript) -> list[Change]:
+        """What `reply` has gained, without its end. Text only if the client's is its beginning."""
+        changes: list[Change] = []
+        skip, text_holds = self.chars, self._text_holds(reply)
+        for part in reply.parts:
+            if isinstance(part, TextPart):
+                new, skip = part.text[skip:] if text_holds else "", max(0, skip - len(part.text))
+                changes += [_change("run_content", part, token=token) for token in _pieces(new)]
+            elif part.id > self.newest or part.id in self.open:
+                changes += _rest_of(part, self.open.get(part.id))
+        return changes
+
+
+def _rest_of(part: Part, mark: int | None) -> Changes:
+    match part:
+        case parts.ReasoningPart():
+            if mark is None:
+                yield _change("reasoning_started", part, step="", separator="")
+            for step in _pieces(part.text[mark:]):
+                yield _change("reasoning_step", part, step=step, separator="")
+            if part.done:
+                yield _change("reasoning_completed", part, step="", separator="")
+        case parts.ToolPart():
+            if mark != _digest(part.args):
+                yield _change("tool_call_started", part, *STARTED)
+            if part.status != "running":
+                names = ("tool_call_id", "name", "step_number", *COMPLETED)
+                yield _change("tool_call_completed", part, *names)
+        case parts.QuestionPart():
+            asked = ("question", "options")
+            if mark is None:
+                yield _change("run_paused", part, *asked, "tool_call_id", "name", "args")
+            if part.status != "open":
+                yield _change("run_continued", part, *asked, "status", "response", "answered_by")
+        case parts.NarrationPart():
+            yield _change("llm_content", part, content=part.text)
+        case parts.ElementPart():
+            yield _change("message_element", part, "element")
+        case parts.ReferencesPart():
+            yield _change("references", part, "query", "references")
