@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import NoReverseMatch, reverse
 from django.views.decorators.cache import never_cache
+from django.views.decorators.gzip import gzip_page
 from django.views.decorators.http import require_safe
 
 from django_aiui.chat.access import owner_of
@@ -28,6 +29,7 @@ from django_aiui.chat.requests import parse
 @login_not_required
 @require_safe
 @never_cache
+@gzip_page
 def page(request: HttpRequest, session_id: str | None = None) -> HttpResponse:
     try:
         owner = owner_of(request)
@@ -68,6 +70,7 @@ def session_list(request: HttpRequest) -> HttpResponse:
 @login_not_required
 @require_safe
 @never_cache
+@gzip_page
 def embedded(request: HttpRequest) -> HttpResponse:
     """The inside of `{% aiui_chat %}`, fetched apart so that it costs the host's page nothing."""
     try:

@@ -32,7 +32,7 @@ def render_footer(transcript: Transcript, *, readonly: bool = False) -> SafeStri
     if transcript.live:
         return fill_cached("working", status=transcript.status)
     outcome = actions = versions = ""
-    if transcript.status != "completed":
+    if transcript.status != "completed" or (transcript.role != "user" and not transcript.parts):
         outcome = fill("outcome", message=transcript, readonly=readonly)
     if not readonly:
         actions = fill_cached("actions", role=transcript.role, rating=transcript.rating)

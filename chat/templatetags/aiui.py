@@ -32,6 +32,8 @@ def aiui_chat(context: template.Context, /, **options: Any) -> str:
         "launcher": options.get("launcher"),
         "agent": options.get("agent") or "",
         "theme": options.get("theme") or "",
+        "csp_nonce": context.get("csp_nonce"),
+        "request": request,
         "login_url": redirect_to_login(request.get_full_path()).url,
     }
     try:
@@ -42,7 +44,7 @@ def aiui_chat(context: template.Context, /, **options: Any) -> str:
     else:
         about = options.get("context")
         values |= {"admitted": True, "context": sign(owner, _as_mapping(about)) if about else ""}
-    return render_to_string("aiui/embed.html", values, request)
+    return render_to_string("aiui/embed.html", values)
 
 
 def _as_mapping(about: Any) -> Mapping[str, Any]:

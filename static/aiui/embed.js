@@ -10,7 +10,8 @@ class ChatElement extends HTMLElement {
   connectedCallback() {
     if (this.#panel) return;
     // innerHTML, as htmx and Turbo use it, leaves a declared shadow root as a template.
-    if (!this.shadowRoot) this.attachShadow({ mode: "open" }).append(this.firstElementChild.content);
+    if (!this.shadowRoot)
+      this.attachShadow({ mode: "open" }).append(this.firstElementChild.content);
     this.#panel = this.shadowRoot.querySelector(".aiui-panel");
     // From outside, a key press here has no field as its target, and would set off shortcuts.
     for (const type of ["keydown", "keypress", "keyup"]) {
@@ -36,7 +37,8 @@ class ChatElement extends HTMLElement {
       restoring = false;
     });
     panel.addEventListener("keydown", ({ key, defaultPrevented, isComposing }) => {
-      const taken = defaultPrevented || isComposing || panel.querySelector("[open]:modal, :popover-open");
+      const taken =
+        defaultPrevented || isComposing || panel.querySelector("[open]:modal, :popover-open");
       if (key === "Escape" && !taken) panel.hidePopover();
     });
     if (restoring) panel.showPopover();
@@ -51,16 +53,25 @@ class ChatElement extends HTMLElement {
 
   async #load() {
     const panel = this.#panel;
-    const [response, app] = await Promise.all([fetch(panel.dataset.url), import("./page/app.js")]).catch(() => []);
+    const [response, app] = await Promise.all([
+      fetch(panel.dataset.url),
+      import("./page/app.js"),
+    ]).catch(() => []);
     if (!response?.ok) {
-      for (const gate of panel.children) gate.hidden = gate.dataset.gate !== (response?.status === 401 ? "login" : "failed");
+      for (const gate of panel.children)
+        gate.hidden = gate.dataset.gate !== (response?.status === 401 ? "login" : "failed");
       return;
     }
     panel.innerHTML = await response.text();
     const root = panel.firstElementChild;
     root.dataset.context = panel.dataset.context;
     // Each tab goes on with its own session as the user moves from page to page.
-    const tab = new Store("sessionStorage", root.dataset.root, root.dataset.owner, root.dataset.agent);
+    const tab = new Store(
+      "sessionStorage",
+      root.dataset.root,
+      root.dataset.owner,
+      root.dataset.agent,
+    );
     const ui = app.start(root, tab.get("session"));
     for (const change of ["named", "opened"]) ui.on(change, (id) => tab.set("session", id));
     return ui;

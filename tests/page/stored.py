@@ -26,4 +26,5 @@ def store_conversation(user, key, length=2, **fields):
         rows.append(message_row(one, session.pk, depth))
         parent = one.message_id
     Message.objects.bulk_create(rows)
-    Session.objects.filter(pk=session.pk).update(**{"title": key, **fields}, message_count=length)
+    fields = {"title": key, "message_count": length, "head": parent, **fields}
+    Session.objects.filter(pk=session.pk).update(**fields)

@@ -8,7 +8,9 @@ from tests.page.chat import ask, button, composer, send
 
 
 def expect_no_violation(page):
-    results = Axe().run(page, options={"resultTypes": ["violations"], "iframes": False})
+    # To preload style sheets, axe itself would break the page's Content-Security-Policy.
+    options = {"resultTypes": ["violations"], "iframes": False, "preload": False}
+    results = Axe().run(page, options=options)
     assert results.violations_count == 0, results.generate_report()
 
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from django_aiui.chat.models import Agent
 from tests.harness.plays import play
 from tests.page import plays
-from tests.page.chat import ask, button, ended, replies, send, session_of
+from tests.page.chat import ask, button, ended, replies, send, session_of, type_and_enter
 
 
 def clipboard(page):
@@ -87,6 +87,13 @@ def test_an_open_question_is_answered_in_words(page):
     reply.get_by_label("Your answer").fill("Tiny")
     page.keyboard.press("Enter")
     expect(ended(reply)).to_contain_text("You said Tiny.")
+
+
+def test_the_composer_answers_an_open_question(page):
+    reply = send(page, plays.ask, options=["Small", "Large"])
+    expect(button(reply, "Small")).to_be_visible()
+    type_and_enter(page, "Medium")
+    expect(ended(reply)).to_contain_text("You said Medium.")
 
 
 def test_an_approval_shows_the_arguments_and_can_be_denied(page):

@@ -53,12 +53,13 @@ def test_everything_works_under_a_prefix_behind_a_tls_proxy(start_site, open_pag
 def test_under_wsgi_history_reads_and_a_send_says_that_it_needs_asgi(
     live_server, open_page, user, settings
 ):
+    settings.ALLOWED_HOSTS = ["127.0.0.1"]
     store_conversation(user, "pens")
-    with Client(live_server.url, user) as client:
+    with Client(live_server.url.replace("localhost", "127.0.0.1"), user) as client:
         page = open_page(client)
     page.get_by_role("link", name="pens").click()
     expect(replies(page)).to_contain_text("of pens")
-    expect(page.get_by_role("status")).to_contain_text("needs ASGI")
+    expect(page.get_by_role("status").get_by_text("needs ASGI")).to_be_visible()
     type_and_enter(page, "Hello")
     expect(page.get_by_role("alert")).to_contain_text("needs ASGI")
     expect(composer(page)).to_have_value("Hello")

@@ -115,6 +115,14 @@ def test_a_reply_too_big_for_the_socket_is_shown_whole(page, gates):
     assert reply.locator("pre").evaluate("(pre) => pre.textContent.split('<').length") == 400_001
 
 
+def test_a_reply_that_something_else_rewrites_still_ends_whole(page, gates):
+    reply = send(page, plays.count, gates=gates.folder, stops=[2], end=4)
+    expect(reply.locator(".aiui-text")).to_have_text("1 2")
+    reply.locator(".aiui-text").evaluate("(text) => text.textContent = 'translated'")
+    gates.open(2)
+    expect(ended(reply).locator(".aiui-text")).to_have_text("1 2 3 4")
+
+
 def test_a_message_sent_while_offline_waits_and_goes_out_once(page, alice):
     ask(page, plays.say, text="One")
     page.context.set_offline(True)

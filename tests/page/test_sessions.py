@@ -37,7 +37,7 @@ def test_each_session_has_a_url_and_back_returns_to_the_last(page, alice):
 
 def test_sessions_are_grouped_by_date_loaded_on_scroll_and_searched(page, alice):
     for number in range(60):
-        updated_at = timezone.now() - timedelta(days=3 if number else 0, milliseconds=number)
+        updated_at = timezone.now() - timedelta(days=3 if number else 0, minutes=number)
         store_conversation(alice.user, f"chat{number}x", title=f"T{number}", updated_at=updated_at)
     page.reload()
     expect(rows(page)).to_have_count(50)

@@ -9,7 +9,17 @@ import { thread } from "./thread.js";
 import { Ui } from "./ui.js";
 import { viewer } from "./viewer.js";
 
-const FEATURES = [thread, scrolling, agentPicker, composer, messageActions, viewer, sidebar, sessionMenu, notices];
+const FEATURES = [
+  thread,
+  scrolling,
+  agentPicker,
+  composer,
+  messageActions,
+  viewer,
+  sidebar,
+  sessionMenu,
+  notices,
+];
 
 /** Brings the HTML of `aiui/chat/shell.html` to life. */
 export function start(root, sessionId = root.dataset.session) {

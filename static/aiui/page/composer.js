@@ -4,6 +4,10 @@ import { Draft, uploaded } from "./drafts.js";
 import { ignoreProblem } from "./ui.js";
 import { uploads } from "./uploads.js";
 
+/** An approval takes only its buttons, so that no stray message can allow a tool. */
+const takesWords = (part) =>
+  part.type === "question" && part.status === "open" && !part.tool_call_id;
+
 export function composer(ui) {
   const { input, send, stop } = ui.refs;
   const drafts = new Map();
@@ -11,6 +15,8 @@ export function composer(ui) {
   let draft = draftOf(ui.state.sessionId);
   /** Enter was pressed while files were still on their way. */
   let waiting = false;
+  /** A typed answer to a question, until the server has taken or refused it. */
+  let answer = null;
   const tray = uploads(ui, () => draft, changed);
 
   function changed(which = draft) {
@@ -34,7 +40,14 @@ export function composer(ui) {
     Object.assign(draft, { text: "", uploads: [] });
     changed();
     ui.warn();
-    ui.chat.send({ content, attachmentIds: files.map(({ id }) => id), agent: chosenAgent(ui) });
+    const reply = ui.state.messages.at(-1);
+    const question = reply?.status === "paused" && reply.parts.find(takesWords);
+    if (question && !files.length) {
+      answer = { type: "chat", session_id: ui.state.sessionId, content };
+      ui.chat.answer(reply.message_id, question.id, content);
+    } else {
+      ui.chat.send({ content, attachmentIds: files.map(({ id }) => id), agent: chosenAgent(ui) });
+    }
     ui.emit("sent");
   }
 
@@ -45,7 +58,9 @@ export function composer(ui) {
     changed(into);
     if (!ids?.length) return;
     const listed = await ui.read(`api/chat/attachments?session_id=${id}`).catch(ignoreProblem);
-    into.uploads.unshift(...(listed?.attachments ?? []).filter(({ id }) => ids.includes(id)).map(uploaded));
+    into.uploads.unshift(
+      ...(listed?.attachments ?? []).filter(({ id }) => ids.includes(id)).map(uploaded),
+    );
     changed(into);
   }
 
@@ -83,19 +98,24 @@ export function composer(ui) {
     changed();
   });
   // Later, since a refusal can come from within `send`, before the session has its name here.
-  ui.chat.onFrame(({ refused }) => {
-    if (refused?.type === "chat" && !refused.edit_of) queueMicrotask(() => restore(refused));
+  ui.chat.onFrame(({ type, refused }) => {
+    const back = refused ?? (type === "error" ? answer : null);
+    if (back?.type === "chat" && !back.edit_of) queueMicrotask(() => restore(back));
+    if (back === answer || type === "ask_response_ack") answer = null;
   });
 
   // What was typed before this script ran wins over what was stored.
   draft.text = input.value || draft.text;
   changed();
+  // A chat whose first message has yet to go out is unknown to the server, but not missing.
+  if (draft.text || ui.state.outbox.length) ui.warn();
 }
 
 /** Enter sends and Shift+Enter makes a new line. An Enter that ends an IME's word does neither. */
 export function submitOnEnter(textarea) {
   textarea.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229)
+      return;
     event.preventDefault();
     textarea.form.requestSubmit();
   });

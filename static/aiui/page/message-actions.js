@@ -18,7 +18,9 @@ export function messageActions(ui) {
     const held = ui.state.messages.find((message) => message.message_id === idOf(button));
     await copy(button, (held ?? (await ui.read(pathOf(button)))).content);
   });
-  ui.action("copy-code", (button) => copy(button, button.closest(".aiui-code").querySelector("code").textContent));
+  ui.action("copy-code", (button) =>
+    copy(button, button.closest(".aiui-code").querySelector("code").textContent),
+  );
 
   ui.action("regenerate", (button) => {
     if (ui.state.running) return ui.warn(ui.texts.busy);
@@ -82,7 +84,8 @@ export function messageActions(ui) {
     ui.chat.send(send);
   });
   ui.chat.onFrame(({ refused }) => {
-    const article = refused?.edit_of && ui.refs.thread.querySelector(`[data-message="${refused.edit_of}"]`);
+    const article =
+      refused?.edit_of && ui.refs.thread.querySelector(`[data-message="${refused.edit_of}"]`);
     if (article) edit(article, refused.content);
   });
 
@@ -102,7 +105,11 @@ export function messageActions(ui) {
   });
   ui.action("save-comment", async (form) => {
     const article = articleOf(form);
-    await rate(article, article.querySelector("[aria-pressed=true]")?.value ?? "", form.comment.value);
+    await rate(
+      article,
+      article.querySelector("[aria-pressed=true]")?.value ?? "",
+      form.comment.value,
+    );
     closeForm(form);
   });
 
@@ -116,7 +123,10 @@ export function messageActions(ui) {
 /** A page on plain http has no clipboard API. */
 async function writeClipboard(text, beside) {
   if (navigator.clipboard) return navigator.clipboard.writeText(text);
-  const field = Object.assign(document.createElement("textarea"), { value: text, className: "aiui-unseen" });
+  const field = Object.assign(document.createElement("textarea"), {
+    value: text,
+    className: "aiui-unseen",
+  });
   beside.after(field);
   field.select();
   document.execCommand("copy");

@@ -27,7 +27,9 @@ export function notices(ui) {
     } else if (["run_completed", "run_error", "run_cancelled"].includes(frame.type)) {
       const reply = thread.lastElementChild;
       const outcome = reply.querySelector(".aiui-outcome p")?.textContent;
-      const text = [...reply.querySelectorAll(".aiui-text")].map((part) => part.textContent).join(" ");
+      const text = [...reply.querySelectorAll(".aiui-text")]
+        .map((part) => part.innerText)
+        .join(" ");
       ui.announce(outcome ?? `${ui.texts.finished} ${text.slice(0, MAX_SPOKEN)}`);
     }
   });

@@ -14,7 +14,7 @@ export function scrolling(ui) {
   function follow(value) {
     following = value;
     scroller.toggleAttribute("data-following", value);
-    jump.hidden = value;
+    jump.toggleAttribute("hidden", value);
   }
 
   function toEnd() {

@@ -38,7 +38,9 @@ export function sessionMenu(ui) {
   ui.action("save-title", async () => {
     const { id } = target;
     renameDialog.close();
-    const session = await (await ui.request(`sessions/${id}`, "PATCH", { title: newTitle.value })).json();
+    const session = await (
+      await ui.request(`sessions/${id}`, "PATCH", { title: newTitle.value })
+    ).json();
     if (id === ui.state.sessionId) ui.emit("title", session.title);
     ui.emit("sessions");
   });

@@ -62,7 +62,10 @@ export function sidebar(ui) {
     refresh();
   });
   otherTabs.onmessage = refresh;
-  document.addEventListener("visibilitychange", () => document.hidden || (ui.root.isConnected && refresh()));
+  document.addEventListener(
+    "visibilitychange",
+    () => document.hidden || (ui.root.isConnected && refresh()),
+  );
   ui.chat.onFrame(({ type, title }) => {
     if (title !== undefined) ui.emit("title", title);
     const onTop = list.querySelector("li a")?.ariaCurrent && ui.state.messages.length > 2;

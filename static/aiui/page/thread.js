@@ -1,5 +1,6 @@
 // Keeps the messages on the page in step with the client. The server draws them;
 // chat/rendering/live.py describes the patches.
+import { isLive } from "../fold.js";
 import { applyOps } from "../markdown.js";
 import { keepToggle, morph, morphChildren, parse } from "./morph.js";
 import { ignoreProblem } from "./ui.js";
@@ -9,7 +10,7 @@ const REFETCH_MS = 1500;
 export function thread(ui) {
   const { thread: list, outbox, older, main } = ui.refs;
   const find = (id) => list.querySelector(`:scope > [data-message="${id}"]`);
-  /** Live replies that missed a patch too big for the socket, and are fetched instead. */
+  /** Live replies that missed a patch, such as one too big for the socket, and are fetched instead. */
   const cut = new Set();
   let loaded = list.hasChildNodes() || !ui.state.sessionId;
 
@@ -24,7 +25,7 @@ export function thread(ui) {
     if (!parent) older.hidden = !hasMore;
     cut.clear();
     const last = messages.at(-1);
-    if (last && !last.html) refetch(last.message_id);
+    if (isLive(last) && !last.html) refetch(last.message_id);
     loaded = true;
     showEmpty();
   }
@@ -38,21 +39,25 @@ export function thread(ui) {
     if (node) morph(node, parse(html).firstElementChild);
   }
 
-  /** At the reply's end the client fetches it once more, which ends this. */
   async function refetch(id) {
     if (cut.has(id)) return;
     cut.add(id);
-    while (cut.has(id) && ui.state.running) {
+    while (cut.has(id) && ui.state.connection === "online") {
+      const began = performance.now();
       const message = await ui.read(`api/chat/messages/${id}?html=1`).catch(ignoreProblem);
       if (message && cut.has(id)) redraw(message);
-      await new Promise((resolve) => setTimeout(resolve, REFETCH_MS));
+      if (message && !isLive(message)) cut.delete(id);
+      // The slower it is to draw, the less often it is asked for.
+      const pause = Math.max(REFETCH_MS, 4 * (performance.now() - began));
+      await new Promise((resolve) => setTimeout(resolve, pause));
     }
   }
 
   function patch(message, { op, id, html, ops, status }) {
     const parts = message.querySelector(".aiui-parts");
     const part = parts.querySelector(`:scope > [data-part="${id}"]`);
-    if (op === "text") return applyOps(part.matches(".aiui-md") ? part : part.querySelector(".aiui-md"), ops);
+    if (op === "text")
+      return applyOps(part.matches(".aiui-md") ? part : part.querySelector(".aiui-md"), ops);
     if (op === "remove") return part.remove();
     const fresh = parse(html).firstElementChild;
     if (op === "status") {
@@ -72,7 +77,12 @@ export function thread(ui) {
       redraw(frame.message);
     } else if (frame.truncated) refetch(frame.run_id);
     else if (frame.html && !cut.has(frame.run_id)) {
-      for (const one of frame.html) patch(list.lastElementChild, one);
+      try {
+        for (const one of frame.html) patch(list.lastElementChild, one);
+      } catch {
+        // Something else has rewritten the reply, as a browser's page translation does.
+        refetch(frame.run_id);
+      }
     }
   });
 
@@ -94,17 +104,18 @@ export function thread(ui) {
   ui.watch("connection", readWithoutSocket);
 
   ui.watch("outbox", (sends) => {
-    const bubbles = sends.filter((send) => send.type === "chat").map((send) => {
-      const node = ui.piece("queued");
-      node.firstElementChild.textContent = send.content || "📎";
-      return node;
-    });
+    const bubbles = sends
+      .filter((send) => send.type === "chat")
+      .map((send) => {
+        const node = ui.piece("queued");
+        node.firstElementChild.textContent = send.content || "📎";
+        return node;
+      });
     outbox.replaceChildren(...bubbles);
     showEmpty();
   });
   ui.chat.subscribe(({ connection, messages }) => {
-    const busy = ["running", "paused"].includes(messages.at(-1)?.status);
-    outbox.toggleAttribute("data-waiting", busy || connection !== "online");
+    outbox.toggleAttribute("data-waiting", isLive(messages.at(-1)) || connection !== "online");
   });
 
   list.addEventListener("click", ({ target }) => {

@@ -1,6 +1,8 @@
 import { ChatClient } from "../client.js";
 import { Store } from "./store.js";
 
+const ANNOUNCE_MS = 10_000;
+
 /** A request that failed, with a message for the user. */
 export class Problem extends Error {}
 
@@ -90,9 +92,11 @@ export class Ui {
   async request(path, method = "GET", json = undefined) {
     const { root, csrf } = this.root.dataset;
     const headers = { "Content-Type": "application/json", "X-CSRFToken": csrf };
-    const response = await fetch(root + path, { method, headers, body: JSON.stringify(json) }).catch(
-      () => Promise.reject(new Problem(this.texts.unreachable)),
-    );
+    const response = await fetch(root + path, {
+      method,
+      headers,
+      body: JSON.stringify(json),
+    }).catch(() => Promise.reject(new Problem(this.texts.unreachable)));
     if (response.ok) return response;
     const refusal = await response.json().catch(() => null);
     throw new Problem(refusal?.error ?? this.texts.failed);
@@ -108,8 +112,11 @@ export class Ui {
     this.refs.problem.hidden = !text;
   }
 
+  /** For a screen reader. It is then taken away, so that reading the page does not repeat it. */
   announce(text) {
-    this.refs.announcer.replaceChildren(text);
+    const spoken = new Text(text);
+    this.refs.announcer.replaceChildren(spoken);
+    setTimeout(() => spoken.remove(), ANNOUNCE_MS);
   }
 
   async #dispatch(event, kind) {

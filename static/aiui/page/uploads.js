@@ -54,14 +54,19 @@ export function uploads(ui, current, changed) {
       node.toggleAttribute("data-failed", Boolean(error));
       node.querySelector("bdi").textContent = node.title = name;
       node.querySelector("small").textContent = error ?? file?.note ?? "";
-      Object.assign(node.querySelector("progress"), { value: progress ?? 1, hidden: Boolean(file || error) });
+      Object.assign(node.querySelector("progress"), {
+        value: progress ?? 1,
+        hidden: Boolean(file || error),
+      });
       const image = node.querySelector("img");
       if (file?.kind === "image" && image.hidden) {
         Object.assign(image, { src: file.preview_url ?? file.url, hidden: false });
       }
       return node;
     });
-    const same = items.length === tray.children.length && items.every((node, at) => node === tray.children[at]);
+    const same =
+      items.length === tray.children.length &&
+      items.every((node, at) => node === tray.children[at]);
     if (!same) tray.replaceChildren(...items);
     tray.hidden = !items.length;
   }
@@ -74,7 +79,10 @@ export function uploads(ui, current, changed) {
 
   ui.action("detach", (button) => {
     const draft = current();
-    const [{ request, file }] = draft.uploads.splice([...tray.children].indexOf(button.closest("li")), 1);
+    const [{ request, file }] = draft.uploads.splice(
+      [...tray.children].indexOf(button.closest("li")),
+      1,
+    );
     if (request) request.onloadend = null;
     request?.abort();
     if (file) ui.request(`api/chat/attachments/${file.id}`, "DELETE").catch(ignoreProblem);
@@ -87,8 +95,12 @@ export function uploads(ui, current, changed) {
   // A file manager puts a file's name beside the file.
   input.addEventListener("paste", (event) => {
     const files = [...event.clipboardData.files];
-    const lines = event.clipboardData.getData("text/plain").split(/[\r\n]+/).filter((line) => line.trim());
-    if (!files.length || !lines.every((line) => files.some(({ name }) => line.endsWith(name)))) return;
+    const lines = event.clipboardData
+      .getData("text/plain")
+      .split(/[\r\n]+/)
+      .filter((line) => line.trim());
+    if (!files.length || !lines.every((line) => files.some(({ name }) => line.endsWith(name))))
+      return;
     event.preventDefault();
     attach(files);
   });

@@ -2,10 +2,28 @@
 // Also those that are loaded only on a click.
 import { morphChildren } from "./morph.js";
 
-const pictureOf = (src, alt) => Object.assign(new Image(), { alt, referrerPolicy: "no-referrer", src });
+const pictureOf = (src, alt) =>
+  Object.assign(new Image(), { alt, referrerPolicy: "no-referrer", src });
+
+/** Only what has just arrived or been opened plays by itself, never what a page load shows again. */
+function autoplay(within) {
+  for (const player of within.querySelectorAll("[data-autoplay]")) {
+    player.play().catch(() => (player.controls = true));
+  }
+}
 
 export function viewer(ui) {
-  const { viewer: dialog, viewerTitle, viewerBody, gallery, download, side, sideTitle, sideBody, thread } = ui.refs;
+  const {
+    viewer: dialog,
+    viewerTitle,
+    viewerBody,
+    gallery,
+    download,
+    side,
+    sideTitle,
+    sideBody,
+    thread,
+  } = ui.refs;
   /** The links to the pictures that the lightbox can turn through, and the one that it shows. */
   let pictures = [];
   let at = 0;
@@ -17,8 +35,10 @@ export function viewer(ui) {
     viewerBody.replaceChildren(content);
     gallery.hidden = !picture || pictures.length < 2;
     download.hidden = !picture;
-    if (picture) Object.assign(download, { href: picture.href, download: picture.dataset.name ?? "" });
+    if (picture)
+      Object.assign(download, { href: picture.href, download: picture.dataset.name ?? "" });
     if (!dialog.open) dialog.showModal();
+    autoplay(viewerBody);
   }
 
   function turn(step) {
@@ -50,7 +70,6 @@ export function viewer(ui) {
   function contentOf(folded) {
     const content = new DocumentFragment();
     content.append(...folded.querySelector(".aiui-element-body").cloneNode(true).childNodes);
-    for (const player of content.querySelectorAll("[data-autoplay]")) player.autoplay = true;
     return content;
   }
 
@@ -59,6 +78,7 @@ export function viewer(ui) {
     side.hidden = !folded;
     sideTitle.textContent = folded ? nameOf(folded) : "";
     morphChildren(sideBody, folded ? contentOf(folded) : new DocumentFragment());
+    autoplay(sideBody);
   }
 
   function closeSide() {
@@ -80,6 +100,7 @@ export function viewer(ui) {
   ui.on("opened", () => showBeside(null));
   // Only where there is room for both does a side element open by itself.
   ui.on("part", ({ node, isNew }) => {
+    if (isNew && !node.dataset.display) autoplay(node);
     const opens = isNew && node.dataset.display === "side" && ui.root.clientWidth > 1100;
     if (opens || (node === beside && node.dataset.display)) showBeside(node);
   });
@@ -88,6 +109,10 @@ export function viewer(ui) {
   ui.action("load-image", (link) => {
     link.dataset.action = "zoom";
     link.replaceChildren(pictureOf(link.href, link.dataset.alt));
+  });
+  // A player without controls can still be started and paused.
+  ui.root.addEventListener("click", ({ target }) => {
+    if (target.matches("video:not([controls])")) target[target.paused ? "play" : "pause"]();
   });
   ui.action("reveal", (button) => {
     const holder = button.parentNode;
