@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from django_aiui.chat.transfer.views import ExportView
+
+urlpatterns = [path("sessions/<str:session_id>/export", ExportView.as_view(), name="export")]

@@ -1,0 +1,133 @@
+"""The shown branch as Markdown."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any
+
+import orjson
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.models import Message, Session
+from django_aiui.chat.models.conversations import Status
+from django_aiui.chat.rendering.links import web_url
+from django_aiui.chat.rendering.parts import MAX_SHOWN_CHARS, _source
+from django_aiui.chat.transcript import parts
+from django_aiui.chat.transcript.parts import Transcript
+from django_aiui.chat.transfer.markdown_text import contained, fenced, link, plain, quoted, verbatim
+from django_aiui.chat.transfer.reading import shown_messages
+from django_aiui.media.shapes import Element
+
+Locate = Callable[[str], str]
+"""Gives the address that the file should have for a path on this site."""
+
+
+def markdown_chunks(session: Session, locate: Locate) -> Iterator[bytes]:
+    yield f"# {plain(session.title) or _('Chat')}\n".encode()
+    for message in shown_messages(session):
+        yield "".join(f"\n{block}\n" for block in _blocks(message, locate) if block).encode()
+
+
+def _blocks(message: Transcript, locate: Locate) -> Iterator[str]:
+    yield f"## {plain(_speaker(message))} · {_time(message.timestamp)}"
+    for upload in message.attachments:
+        yield ("!" if upload["kind"] == "image" else "") + link(
+            upload["filename"], locate(upload["url"])
+        )
+    author = ""
+    for part in message.parts:
+        if isinstance(part, parts.TextPart) and message.role == "user":
+            yield verbatim(part.text)
+            continue
+        if part.agent_name != author and not isinstance(part, parts.ElementPart):
+            author = part.agent_name
+            yield f"### {plain(author or _speaker(message))}"
+        yield _part(part, locate)
+    if message.status != "completed":
+        yield _labelled(Status(message.status).label, message.error)
+    if message.rating or message.comment:
+        rating = Message.Rating(message.rating).label if message.rating else ""
+        yield _labelled(_("Feedback"), " · ".join(filter(None, [str(rating), message.comment])))
+
+
+def _speaker(message: Transcript) -> str:
+    if message.role == "user":
+        return message.sender or _("You")
+    return _("Assistant") if message.agent_name in ("", "default") else message.agent_name
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment.astimezone(timezone.get_current_timezone()):%Y-%m-%d %H:%M %Z}"
+
+
+def _part(part: parts.Part, locate: Locate) -> str:
+    match part:
+        case parts.TextPart() | parts.NarrationPart():
+            return contained(part.text)
+        case parts.ReasoningPart() if part.text:
+            return _aside(_labelled(_("Reasoning")), contained(part.text))
+        case parts.ToolPart():
+            return _tool(part, locate)
+        case parts.ElementPart():
+            return _element(part.element, locate)
+        case parts.ReferencesPart():
+            sources = (_reference(each, locate) for each in part.references)
+            listed = "\n".join(f"{number}. {line}" for number, line in enumerate(sources, 1))
+            return _aside(_labelled(_("Sources"), part.query), listed)
+        case parts.MemoryPart():
+            return _aside(_labelled(_("Memory updated")), _value(part.memory_data))
+        case parts.MemberPart() if part.error:
+            return _labelled(_("Failed"), part.error)
+        case parts.QuestionPart():
+            answer = part.response if part.status == "answered" else _("Not answered.")
+            return _aside(_labelled(_("Question"), part.question), _labelled(_("Answer"), answer))
+    return ""
+
+
+def _tool(card: parts.ToolPart, locate: Locate) -> str:
+    state = {"running": _("Running"), "failed": _("Failed"), "cancelled": _("Stopped")}
+    heading = _labelled(plain(card.description or card.name), state.get(card.status, ""))
+    whole = _link(_("Open the whole result"), card.full_url, locate) if card.full_url else ""
+    return _aside(heading, _value(card.args), _value(card.result), whole)
+
+
+def _element(element: Element, locate: Locate) -> str:
+    name, url = element.get("name", ""), element.get("url", "")
+    if error := element.get("error"):
+        return _labelled(plain(name) or _("Attachment"), error)
+    if element["type"] == "code":
+        code = fenced(element.get("content", ""), element.get("language", ""))
+        return f"{_labelled(plain(name))}\n\n{code}" if name.strip() else code
+    # Only a stored image is shown, so that opening the file asks no other host for anything.
+    sign = "!" if element["type"] == "image" and "attachment_id" in element else ""
+    return sign + _link(element.get("alt") or name or _("Attachment"), url, locate)
+
+
+def _reference(reference: dict[str, Any], locate: Locate) -> str:
+    source = _source(reference)
+    title = _link(source["title"], source["url"], locate)
+    return ": ".join(filter(None, [title, plain(source["quote"])]))
+
+
+def _link(label: str, url: str, locate: Locate) -> str:
+    if not web_url(url):
+        return plain(label)
+    return link(label, locate(url) if url.startswith("/") else url)
+
+
+def _value(value: Any) -> str:
+    if value in (None, "", {}):
+        return ""
+    is_text = isinstance(value, str)
+    text = value if is_text else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    if len(text) > MAX_SHOWN_CHARS:
+        text = f"{text[:MAX_SHOWN_CHARS]}…\n{_('Shortened to fit.')}"
+    return fenced(text, "text" if is_text else "json")
+
+
+def _labelled(label: Any, text: str = "") -> str:
+    return f"**{label}** · {plain(text)}" if text.strip() else f"**{label}**"
+
+
+def _aside(*blocks: str) -> str:
+    return quoted("\n\n".join(filter(None, blocks)))

@@ -1,0 +1,61 @@
+"""Reads a session a little at a time, with no cursor or transaction held in between."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from uuid import UUID
+
+import pybase64
+from django.urls import reverse
+
+from django_aiui.chat.conversation.rows import transcripts
+from django_aiui.chat.models import Message, Session
+from django_aiui.chat.transcript.parts import Transcript
+from django_aiui.media import storage
+from django_aiui.media.models import Attachment
+
+BATCH = 50
+
+
+def messages_of(pks: Sequence[UUID]) -> Iterator[Transcript]:
+    for start in range(0, len(pks), BATCH):
+        batch = pks[start : start + BATCH]
+        rows = Message.objects.in_bulk(batch)
+        if len(rows) < len(batch):
+            # Breaking off tells the client, which a tidy end would not.
+            raise Session.DoesNotExist("The session was deleted during its export.")
+        yield from transcripts([rows[pk] for pk in batch])
+
+
+def shown_messages(session: Session) -> Iterator[Transcript]:
+    shown = session.messages.filter(active=True).order_by("depth")
+    return messages_of(list(shown.values_list("pk", flat=True)))
+
+
+def files_of(session: Session) -> list[Attachment]:
+    return list(session.files.order_by("created_at", "pk"))
+
+
+def stored_url_pattern() -> re.Pattern[str]:
+    """Matches the URL of any stored file. Its group is the file's id."""
+    folder = reverse("aiui:media", args=[UUID(int=0)]).rpartition("/")[0]
+    return re.compile(rf"{re.escape(folder)}/([0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}})")
+
+
+def bytes_in(row: Attachment) -> Iterator[bytes] | None:
+    """None if storage has lost the file."""
+    chunks = storage.read_range(str(row.file.name), 0, row.size)
+    try:
+        return chain([next(chunks, b"")], chunks)
+    except FileNotFoundError:
+        return None
+
+
+def as_base64(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        data = rest + chunk
+        whole = len(data) - len(data) % 3
+        yield pybase64.b64encode(data[:whole])
+        rest = data[whole:]
+    yield pybase64.b64encode(rest)
