@@ -43,7 +43,7 @@ def render_part(part: Part, message: Transcript, *, readonly: bool = False) -> S
         case ElementPart():
             return render_element(part, live=message.live, readonly=readonly)
         case ReferencesPart():
-            return fill("references", part=part, sources=[_source(r) for r in part.references])
+            return fill("references", part=part, sources=[source_of(r) for r in part.references])
         case MemoryPart():
             running = message.live and not part.done
             return fill("memory", part=part, running=running, data=_shown(part.memory_data))
@@ -108,7 +108,7 @@ def _question(part: QuestionPart, message: Transcript, readonly: bool) -> SafeSt
     )
 
 
-def _source(reference: dict[str, Any]) -> dict[str, str]:
+def source_of(reference: dict[str, Any]) -> dict[str, str]:
     """Retrievers agree on no field names, so take the first that each has."""
     metadata = reference.get("metadata")
     fields = {**metadata, **reference} if isinstance(metadata, dict) else reference

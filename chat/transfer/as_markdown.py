@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from django_aiui.chat.models import Message, Session
 from django_aiui.chat.models.conversations import Status
 from django_aiui.chat.rendering.links import web_url
-from django_aiui.chat.rendering.parts import MAX_SHOWN_CHARS, _source
+from django_aiui.chat.rendering.parts import MAX_SHOWN_CHARS, source_of
 from django_aiui.chat.transcript import parts
 from django_aiui.chat.transcript.parts import Transcript
 from django_aiui.chat.transfer.markdown_text import contained, fenced, link, plain, quoted, verbatim
@@ -104,7 +104,7 @@ def _element(element: Element, locate: Locate) -> str:
 
 
 def _reference(reference: dict[str, Any], locate: Locate) -> str:
-    source = _source(reference)
+    source = source_of(reference)
     title = _link(source["title"], source["url"], locate)
     return ": ".join(filter(None, [title, plain(source["quote"])]))
 
