@@ -83,8 +83,6 @@ class LiveView:
             del self._drawn[id]
             self._unsettled.discard(id)
         new_status = self._status != message.status
-        # A tool card shows thumbnails of its elements, so it changes with them.
-        new_elements = bool(gone) or isinstance(changed, ElementPart)
         for part in message.parts:
             drawn = self._drawn.get(part.id)
             if isinstance(drawn, _Growing):
@@ -93,7 +91,7 @@ class LiveView:
                 drawn is None
                 or (changed is not None and part.id == changed.id)
                 or (new_status and part.id in self._unsettled)
-                or (new_elements and isinstance(part, ToolPart) and part.elements)
+                or _has_new_thumbnails(part, changed, removed=bool(gone))
             ) and (html := self._draw(part)) != drawn:
                 patches.append({"op": "part", "id": part.id, "html": html})
         if new_status:
@@ -123,6 +121,12 @@ class LiveView:
         if isinstance(part, ReasoningPart):  # It also folds away.
             return [{"op": "part", "id": part.id, "html": html}]
         return patches
+
+
+def _has_new_thumbnails(part: Part, changed: Part | None, *, removed: bool) -> bool:
+    if not (isinstance(part, ToolPart) and isinstance(changed, ElementPart)):
+        return False
+    return any(removed or one["id"] == changed.element["id"] for one in part.elements)
 
 
 def _awaits_an_end(part: Part) -> bool:

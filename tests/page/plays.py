@@ -130,6 +130,7 @@ async def every_element(display="inline"):
     for element in (
         {"type": "image", "name": "a.png", "alt": "Teal", "url": data_url(picture(), "image/png")},
         {"type": "pdf", "name": "report.pdf", "url": pdf},
+        # Any local address will do for a player that is only looked at.
         {"type": "video", "name": "Tour", "url": "/static/aiui/icon.svg", "loop": True},
         {"type": "audio", "name": "Silence", "url": data_url(silence(), "audio/wav")},
         {"type": "file", "name": "rows.csv", "url": data_url(b"a,b\n" * 512, "text/csv")},

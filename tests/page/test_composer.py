@@ -5,6 +5,7 @@ import base64
 import pytest
 from playwright.sync_api import expect
 
+from django_aiui.chat.models import Agent
 from tests.harness.processes import until
 from tests.page import plays
 from tests.page.chat import (
@@ -84,6 +85,17 @@ def test_a_message_that_is_too_long_is_refused_and_kept(page):
     type_and_enter(page, "long " * 20_001)
     expect(page.get_by_role("alert")).to_contain_text("at most 100,000 characters")
     assert composer(page).input_value() == "long " * 20_001
+
+
+def test_a_message_that_the_server_refuses_comes_back_with_its_files(page):
+    Agent.objects.create(name="gone")
+    page.goto(page.url + "?agent=gone")
+    Agent.objects.all().delete()
+    pick(page, PNG)
+    type_and_enter(page, "Look at this")
+    expect(page.get_by_role("alert")).to_contain_text("no agent named")
+    expect(composer(page)).to_have_value("Look at this")
+    expect_loaded(tray(page).locator("img"))
 
 
 def test_a_message_sent_during_a_reply_follows_it(page, gates):

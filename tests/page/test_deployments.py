@@ -54,6 +54,8 @@ def test_under_wsgi_history_reads_and_a_send_says_that_it_needs_asgi(
     live_server, open_page, user, settings
 ):
     settings.ALLOWED_HOSTS = ["127.0.0.1"]
+    plain = {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}
+    settings.STORAGES = {**settings.STORAGES, "staticfiles": plain}
     store_conversation(user, "pens")
     with Client(live_server.url.replace("localhost", "127.0.0.1"), user) as client:
         page = open_page(client)

@@ -26,6 +26,12 @@ def test_all_six_types_show_inline(page):
     expect(reply.locator("[data-action=copy-code]")).to_be_visible()
 
 
+def test_an_svg_with_only_a_viewbox_is_visible(page):
+    reply = ask(page, plays.show, elements=[{"type": "image", "url": "/static/aiui/icon.svg"}])
+    expect_loaded(reply.locator("img"))
+    assert reply.locator("img").bounding_box()["width"] > 100
+
+
 def test_the_lightbox_works_from_the_keyboard_and_downloads(page):
     link = ask(page, plays.show, elements=[image("red"), image("blue")]).locator("a").first
     link.press("Enter")

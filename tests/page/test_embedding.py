@@ -18,8 +18,8 @@ MANIFEST = "django.contrib.staticfiles.storage.ManifestStaticFilesStorage"
 
 
 @pytest.fixture(scope="module")
-def running_shop(django_db_setup, tmp_path_factory):
-    settings = {
+def shop_settings(tmp_path_factory):
+    return {
         "ROOT_URLCONF": "tests.page.host.urls",
         "MIDDLEWARE": [
             "tests.page.host.urls.strict",
@@ -47,7 +47,11 @@ def running_shop(django_db_setup, tmp_path_factory):
             "staticfiles": {"BACKEND": MANIFEST},
         },
     }
-    shop = Site(settings=settings)
+
+
+@pytest.fixture(scope="module")
+def running_shop(django_db_setup, shop_settings):
+    shop = Site(settings=shop_settings)
     collect = [sys.executable, "-m", "django", "collectstatic", "--noinput", "-v0", "-i", "admin"]
     subprocess.run(collect, check=True, **shop._popen)
     with shop:
@@ -113,6 +117,18 @@ def test_a_visitor_is_offered_the_hosts_login(shop, open_page):
     page = open_page(shop.client(anonymous=True), "/shop/inline")
     link = page.get_by_role("link", name="Log in to chat")
     expect(link).to_have_attribute("href", "/members/?next=/shop/inline")
+    assert page.problems == []
+
+
+def test_an_anonymous_visitor_chats_in_the_launcher_where_that_is_allowed(
+    running_shop, shop_settings, start_site, open_page
+):
+    shop = start_site({"ANONYMOUS": True}, settings=shop_settings)
+    page = open_page(shop.client(anonymous=True), "/shop/launcher?order=7")
+    button(page, "Assistant").click()
+    expect(ask(page, plays.whereabouts)).to_contain_text("page={'order': '7'}")
+    button(replies(page), "Helpful").click()
+    expect(button(replies(page), "Helpful")).to_have_attribute("aria-pressed", "true")
     assert page.problems == []
 
 

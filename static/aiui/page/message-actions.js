@@ -7,6 +7,9 @@ export function messageActions(ui) {
   const idOf = (node) => articleOf(node).dataset.message;
   const pathOf = (node) => `api/chat/messages/${idOf(node)}`;
 
+  const obstacle = () =>
+    ui.needsAsgi ? ui.refs.wsgi.textContent : ui.state.running && ui.texts.busy;
+
   async function copy(button, text) {
     await writeClipboard(text, button);
     ui.announce(ui.texts.copied);
@@ -23,7 +26,7 @@ export function messageActions(ui) {
   );
 
   ui.action("regenerate", (button) => {
-    if (ui.state.running) return ui.warn(ui.texts.busy);
+    if (obstacle()) return ui.warn(obstacle());
     ui.chat.regenerate(idOf(button));
     ui.emit("sent");
     ui.focusInput();
@@ -75,7 +78,7 @@ export function messageActions(ui) {
     edit(article, article.querySelector(".aiui-bubble")?.textContent ?? "");
   });
   ui.action("save-edit", (form) => {
-    if (ui.state.running) return ui.warn(ui.texts.busy);
+    if (obstacle()) return ui.warn(obstacle());
     const send = { content: form.content.value, editOf: idOf(form), agent: chosenAgent(ui) };
     form.remove();
     ui.warn();
