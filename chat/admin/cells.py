@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.models import Message, Run, Session
+from django_aiui.chat.models import Run, Session
 
 NOTHING = SafeString("-")
 
@@ -88,8 +88,5 @@ def tokens(run: Run) -> str:
     return f"{count(run.input_tokens)} / {count(run.output_tokens)}"
 
 
-def feedback(message: Message) -> str:
-    if not message.rating:
-        return ""
-    rating = badge(message.rating, message.get_rating_display())
-    return format_html("{} <bdi>{}</bdi>", rating, excerpt(message.comment, 60))
+def remarked(html: str, remark: str) -> str:
+    return format_html("{} <bdi>{}</bdi>", html, excerpt(remark, 60)) if remark else html

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_aiui.chat.admin import cells, filters
 from django_aiui.chat.admin.base import ReadOnlyAdmin
-from django_aiui.chat.admin.search import saying
+from django_aiui.chat.admin.relations import pinned
 from django_aiui.chat.conversation.sessions import containing
 from django_aiui.chat.models import Element, Message, Run, ToolCall
 from django_aiui.media.shapes import ElementType
@@ -102,8 +102,8 @@ class MessageAdmin(RecordAdmin):
         return Q(pk=pk)
 
     def with_word(self, word: str) -> Q:
-        commented = Message.objects.filter(filters.RATED, containing("comment", word))
-        return saying(word) | Q(pk__in=list(commented.values_list("pk", flat=True)[:10_000]))
+        commented = filters.RATED & containing("comment", word)
+        return pinned(Message, containing("content", word)) | pinned(Message, commented)
 
     @admin.display(description=_("message"))
     def text(self, row: Any) -> str:
@@ -115,22 +115,13 @@ class MessageAdmin(RecordAdmin):
 
     @admin.display(description=_("feedback"))
     def feedback(self, row: Message) -> str:
-        return cells.feedback(row)
+        rating = cells.badge(row.rating, row.get_rating_display()) if row.rating else ""
+        return cells.remarked(rating, row.comment)
 
 
 @admin.register(Run)
 class RunAdmin(RecordAdmin):
-    list_display = [
-        "started_at",
-        "state",
-        "agent_name",
-        "chatter",
-        "transcript",
-        "took",
-        "tokens",
-        "price",
-        "problem",
-    ]
+    list_display = ["started_at", "outcome", "agent_name", "chatter", "transcript", "took", "price"]
     list_filter = [
         filters.UserFilter,
         filters.AgentFilter,
@@ -172,10 +163,10 @@ class RunAdmin(RecordAdmin):
     def price(self, run: Run) -> str:
         return cells.dollars(run.cost)
 
-    @admin.display(description=_("error"))
-    def problem(self, run: Run) -> str:
-        # A traceback ends with its cause.
-        return cells.excerpt(run.error_detail.strip().rpartition("\n")[2], 60)
+    @admin.display(description=_("status"))
+    def outcome(self, run: Run) -> str:
+        cause = run.error_detail.strip().rpartition("\n")[2]  # A traceback ends with it.
+        return cells.remarked(self.state(run), cause)
 
     @admin.display(description=_("run id"))
     def run_id(self, run: Run) -> str:

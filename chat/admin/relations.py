@@ -1,6 +1,13 @@
-"""Narrows one model's rows by a condition on another's, at any size of table."""
+"""Conditions that stay quick at any size of table.
 
-from django.db.models import Exists, Model, OuterRef, Q
+A few matches are found fastest by their keys, and many by walking the list from its top until the
+page is full. Neither database reliably makes that choice, so it is made here.
+"""
+
+from typing import Any
+
+from django.db.models import Case, Model, OuterRef, Q, Subquery, Value, When
+from django.db.models.lookups import IsNull
 
 from django_aiui.chat.models import Element, Message, Session, ToolCall
 
@@ -12,13 +19,25 @@ def linked(model: type[Model], other: type[Model], condition: Q) -> Q:
     if model is other:
         return condition
     path = _to_session if Session in (model, other) else _to_message
-    matching = other._default_manager.filter(condition)
-    # A few matches are found fastest by their keys, and many by walking the list from its top.
-    # SQLite never makes that choice itself.
-    keys = list(matching.values_list(path(other), flat=True)[: FEW + 1])
-    if len(keys) <= FEW:
+    if (keys := _keys_if_few(other, condition, path(other))) is not None:
         return Q(**{f"{path(model)}__in": keys})
-    return Q(Exists(matching.filter(**{path(other): OuterRef(path(model))})))
+    # The CASE keeps SQLite off the condition's own index, which it would read again for each row.
+    # An EXISTS would let PostgreSQL work the subquery out for the whole table.
+    own = other._default_manager.filter(
+        Case(When(condition, then=True), default=False), **{path(other): OuterRef(path(model))}
+    )
+    return Q(IsNull(Subquery(own.values(found=Value(1))[:1]), False))
+
+
+def pinned(model: type[Model], condition: Q) -> Q:
+    """The same rows, in a form that can stand in an OR without hiding the others' indexes."""
+    keys = _keys_if_few(model, condition, "pk")
+    return condition if keys is None else Q(pk__in=keys)
+
+
+def _keys_if_few(model: type[Model], condition: Q, key: str) -> list[Any] | None:
+    keys = list(model._default_manager.filter(condition).values_list(key, flat=True)[: FEW + 1])
+    return keys if len(keys) <= FEW else None
 
 
 def _to_session(model: type[Model]) -> str:

@@ -17,7 +17,6 @@ from django.views.decorators.http import require_POST
 from django_aiui.chat.admin import cells, filters
 from django_aiui.chat.admin.base import ReadOnlyAdmin
 from django_aiui.chat.admin.relations import linked
-from django_aiui.chat.admin.search import saying
 from django_aiui.chat.admin.transcript import transcript_context, version_of
 from django_aiui.chat.api.base import independent
 from django_aiui.chat.conversation.sessions import containing
@@ -54,7 +53,7 @@ class SessionAdmin(ReadOnlyAdmin):
 
     def with_word(self, word: str) -> Q:
         named = containing("title", word) | Q(key=word) | filters.sessions_of(word)
-        return named | linked(Session, Message, saying(word))
+        return named | linked(Session, Message, containing("content", word))
 
     @admin.display(description=_("session"))
     def name(self, session: Session) -> str:

@@ -67,6 +67,10 @@ class ApiTokenAdmin(admin.ModelAdmin):
         codename = get_permission_codename("change", User._meta)
         return request.user.has_perm(f"{User._meta.app_label}.{codename}")
 
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> Any:
+        one_button = {"show_save_and_add_another": False, "show_save_and_continue": False}
+        return super().add_view(request, form_url, {**one_button, **(extra_context or {})})
+
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if change:
             super().save_model(request, obj, form, change)

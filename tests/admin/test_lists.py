@@ -1,0 +1,123 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from django_aiui.chat.admin import relations
+from django_aiui.chat.models import Agent, ApiToken, Message, Run, Session
+from tests.admin.scenes import CHAT, GALLERY, call, eventful, long_session, talk, transcript_url
+from tests.harness.site import make_user
+
+LISTS = [*(f"{CHAT}/{m}/" for m in ("session", "message", "run", "toolcall", "element")), GALLERY]
+
+
+def rows(client, url, **query):
+    return list(client.get(url, query).context["cl"].result_list)
+
+
+def keys(client, url, **query):
+    """The sessions that the listed rows are in."""
+    found = (
+        getattr(row, "session", None) or getattr(row, "message", row)
+        for row in rows(client, url, **query)
+    )
+    return {getattr(row, "session", row).key for row in found}
+
+
+@pytest.fixture
+def three(transactional_db):
+    Agent.objects.create(name="billing")
+    ann, bob = make_user("Ann"), make_user("bob")
+    eventful(ann, "crash")
+    rated = talk(bob, "Где посылка?", [*call("track"), "In Köln."], "rated", agent="billing")
+    Message.objects.filter(pk=rated.pk).update(rating="down", comment="Wrong town")
+    visit = talk(bob, "Just looking", key="visit").session
+    Session.objects.filter(pk=visit.pk).update(user=None, account="visitor:abcdef12")
+
+
+@pytest.mark.parametrize("few", [0, relations.FEW], ids=["many matches", "few matches"])
+def test_filters_and_search_find_the_same_sessions_from_every_list(root, three, monkeypatch, few):
+    monkeypatch.setattr(relations, "FEW", few)
+    for url in LISTS[:3]:
+        assert keys(root, url) == {"crash", "rated", "visit"}
+        assert keys(root, url, user=" ann ") == {"crash"}
+        assert keys(root, url, user="(visitors)") == {"visit"}
+        assert keys(root, url, user="nobody") == set()
+        assert keys(root, url, agent="billing") == {"rated"}
+        assert keys(root, url, status="failed") == {"crash"}
+        assert keys(root, url, tool="track") == {"rated"}
+        assert keys(root, url, feedback="down") == keys(root, url, feedback="comment") == {"rated"}
+        assert keys(root, url, feedback="up") == keys(root, url, user="bob", tool="draw") == set()
+    for url in LISTS[3:]:
+        assert keys(root, url, user="Ann", agent="default") == {"crash"}
+    assert [call.name for call in rows(root, LISTS[3], status="failed")] == ["refund"]
+    assert keys(root, GALLERY, type="image") == {"crash"}
+    assert keys(root, GALLERY, type="other") == set()
+
+    sessions, messages, runs, calls = LISTS[:4]
+    for words in ("ПОСЫЛКА köln", "bob", "rated"):
+        assert keys(root, sessions, q=words) == {"rated"}
+    assert keys(root, sessions, q="посылка sales") == keys(root, sessions, q="%") == set()
+    assert keys(root, messages, q="town") == keys(root, messages, q="köln") == {"rated"}
+    assert keys(root, runs, q="secret-dsn") == keys(root, calls, q="402") == {"crash"}
+
+
+def test_a_pasted_id_finds_its_row(root, user):
+    reply, _other = eventful(user), talk(user)
+    assert rows(root, LISTS[0], q=reply.session.key) == [reply.session]
+    assert rows(root, LISTS[1], q=f" {reply.pk} ") == [reply]
+    assert rows(root, LISTS[2], q=reply.pk) == [reply.run]
+
+
+def test_running_and_paused_replies_are_told_apart(root, user):
+    reply = talk(user, key="s")
+    Run.objects.update(status="running")
+    Message.objects.filter(pk=reply.pk).update(status="paused")
+    assert keys(root, LISTS[0], status="paused") == {"s"}
+    assert keys(root, LISTS[0], status="running") == set()
+
+
+def test_next_walks_through_every_row_once(root, user):
+    long_session(user, 100)
+    first = root.get(LISTS[1]).context["cl"]
+    second = root.get(LISTS[1] + first.next_url).context["cl"]
+    assert len({*first.result_list, *second.result_list}) == 100
+    assert (first.previous_url, second.next_url) == ("", "")
+
+
+@pytest.mark.parametrize("url", LISTS)
+def test_odd_addresses_are_no_server_error(root, url):
+    odd = [
+        "p=0",
+        f"p={10**30}",
+        "p=9",
+        "q=%00",
+        "user=%00",
+        "agent=%00",
+        "session=x",
+        "o=99",
+        "all=",
+    ]
+    assert {root.get(f"{url}?{query}").status_code for query in odd} <= {200, 302}
+
+
+def test_no_page_asks_more_as_rows_are_added_and_no_list_counts(root, user):
+    def grow(name):
+        owner = make_user()
+        eventful(owner)
+        ApiToken.issue(owner)
+        Agent.objects.create(name=name)
+        return eventful(user, "s").session
+
+    def queries(url):
+        with CaptureQueriesContext(connection) as captured:
+            assert root.get(url).status_code == 200
+        return [query["sql"] for query in captured]
+
+    others = [f"{CHAT}/{name}/" for name in ("agent", "apitoken", "usage")]
+    urls = [*LISTS, *others, transcript_url(grow("first"))]
+    before = [len(queries(url)) for url in urls]
+    for name in "abc":
+        grow(name)
+    assert [len(queries(url)) for url in urls] == before
+    for url in LISTS:
+        assert not [sql for sql in queries(url) if "COUNT(" in sql or "DISTINCT" in sql]
