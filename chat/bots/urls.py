@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from django_aiui.chat.bots.webhook import webhook
+
+urlpatterns = [path("bots/<slug:name>", webhook, name="bot")]

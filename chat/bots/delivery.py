@@ -1,0 +1,115 @@
+"""Posts a reply to the platform, noting each step so that a restart carries on from there."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
+from typing import TypeVar
+
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.bots import inbox
+from django_aiui.chat.bots.markdown import link, spans_of
+from django_aiui.chat.bots.platform import Platform, PlatformError, TryAgain
+from django_aiui.chat.bots.posts import Post, Span, code_block, split
+from django_aiui.chat.models import BotMessage
+from django_aiui.chat.transcript.parts import ElementPart, Transcript
+from django_aiui.db import patiently, query
+from django_aiui.media.reading import StoredFile
+from django_aiui.media.shapes import Element
+
+logger = logging.getLogger("django_aiui")
+
+T = TypeVar("T")
+
+TEXT_PATIENCE = 3600.0
+FILE_PATIENCE = 120.0
+LONGEST_PAUSE = 60.0
+
+
+async def persistently(call: Callable[[], Awaitable[T]], patience: float = TEXT_PATIENCE) -> T:
+    """Repeat `call` through `patience` seconds of outage, and any pause that is asked for."""
+    deadline, pause = time.monotonic() + patience, 0.5
+    while True:
+        try:
+            return await call()
+        except TryAgain as failure:
+            if failure.after is None and time.monotonic() > deadline:
+                raise
+            wait = failure.after or pause
+            logger.warning("A bot tries again in %g s: %s", wait, failure)
+            await asyncio.sleep(wait)
+            pause = min(2 * pause, LONGEST_PAUSE)
+
+
+class Delivery:
+    def __init__(self, platform: Platform, row: BotMessage) -> None:
+        self.letter = inbox.LETTER.validate_python(row.letter)
+        self._platform, self._row = platform, row
+
+    async def save(self, absorbed: Collection[int] = ()) -> None:
+        await patiently(query, inbox.save, self._row, self.letter, absorbed)
+
+    def posts(self, spans: list[Span]) -> list[Post]:
+        return split(self._platform.prepare(spans), self._platform.post_length)
+
+    async def send(self, post: Post) -> None:
+        await persistently(partial(self._platform.send, self.letter.message, post))
+
+    async def say(self, *spans: Span) -> None:
+        for post in self.posts(list(spans)):
+            await self.send(post)
+
+    async def catch_up(self, reply: Transcript) -> None:
+        """Post the text and elements of `reply` that have not been posted."""
+        letter, content = self.letter, reply.content
+        elements = [part.element for part in reply.each(ElementPart)]
+        news = content.removeprefix(letter.told)
+        posts = await asyncio.to_thread(lambda: self.posts(spans_of(news)))
+        for post in posts[letter.posts :]:
+            await self.send(post)
+            letter.posts += 1
+            await self.save()
+        letter.told, letter.posts = content, 0
+        for element in elements:
+            unsettled = reply.live and (element.get("pending") or element.get("partial"))
+            if not unsettled and element["id"] not in letter.elements:
+                await self._show(element)
+                letter.elements.append(element["id"])
+                await self.save()
+
+    async def conclude(self, reply: Transcript) -> None:
+        await self.catch_up(reply)
+        if reply.status == "cancelled":
+            await self.say(Span(_("Stopped.")))
+        elif reply.status != "completed":
+            await self.say(Span(reply.error))
+        elif not (reply.content.strip() or self.letter.elements):
+            await self.say(Span(_("The agent finished without a reply.")))
+
+    async def _show(self, element: Element) -> None:
+        label = element.get("name") or element.get("alt") or ""
+        if element.get("error"):
+            await self.say(Span(element["error"]))
+        elif element["type"] == "code":
+            await self.say(code_block(element.get("content", ""), element.get("language", "")))
+        elif "attachment_id" in element:
+            await self._upload(StoredFile(element))
+        elif address := link(label, element.get("url", "")):
+            # Only as text: given the URL, the platform would fetch it.
+            await self.say(Span(label), *address)
+        else:
+            await self._say_unsent(label or element["type"])
+
+    async def _upload(self, file: StoredFile) -> None:
+        try:
+            described = (file.filename, file.content_type, await file.read())
+            upload = partial(self._platform.upload, self.letter.message, *described)
+            await persistently(upload, FILE_PATIENCE)
+        except (OSError, PlatformError) as failure:
+            logger.warning("A file of run %s was not posted: %s", self.letter.run_id, failure)
+            await self._say_unsent(file.filename)
+
+    async def _say_unsent(self, name: str) -> None:
+        await self.say(Span(_("The file “%(name)s” could not be sent here.") % {"name": name}))

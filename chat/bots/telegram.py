@@ -1,0 +1,184 @@
+"""Telegram, by webhook. Needs the `telegram` extra."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+import telegram
+from django.core.exceptions import ImproperlyConfigured
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.crypto import constant_time_compare
+
+from django_aiui.chat.bots.platform import File, Incoming, Platform, PlatformError, TryAgain
+from django_aiui.chat.bots.posts import Post, Span, utf16_length
+from django_aiui.chat.bots.telegram_client import client, translated_errors
+from django_aiui.media.limits import MB
+
+ENTITIES = {
+    "bold": "bold",
+    "italic": "italic",
+    "strike": "strikethrough",
+    "code": "code",
+    "block": "pre",
+}
+PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp")
+PHOTO_BYTES = 10 * MB
+NO_PREVIEW = telegram.LinkPreviewOptions(is_disabled=True)
+
+# Outside code, Telegram makes these a notification and a command that one tap sends.
+_ACTIVE = re.compile(r"((?<![^\W_])@(?:\w+|\Z)|(?<![\w/<>])/[A-Za-z]\w*+(?!/))")
+
+
+class Telegram(Platform):
+    name = "telegram"
+    sender_pattern = r"[1-9][0-9]*"
+    post_length = 4096
+    download_bytes = 20 * MB
+
+    def __init__(self, token: str, secret: str, api_url: str = "https://api.telegram.org") -> None:
+        token, self._secret = str(token or "").strip(), str(secret or "").strip()
+        if not re.fullmatch(r"[0-9]+:[\w-]+", token, re.A):
+            raise ImproperlyConfigured("token must be as BotFather gave it, like 123456:ABC-def.")
+        if not re.fullmatch(r"[\w-]{16,256}", self._secret, re.A):
+            raise ImproperlyConfigured("secret must be 16 to 256 letters, digits, - and _.")
+        self._id = int(token.partition(":")[0])
+        self._username = ""
+        self._api = client(token, api_url.rstrip("/"))
+
+    def verify(self, request: HttpRequest) -> bool:
+        given = request.headers.get("X-Telegram-Bot-Api-Secret-Token", "")
+        return constant_time_compare(given, self._secret)
+
+    async def read(self, request: HttpRequest) -> Incoming | None:
+        update = telegram.Update.de_json(json.loads(request.body), self._api)
+        if (press := update.callback_query) and isinstance(press.message, telegram.Message):
+            pressed = self._incoming(press.message, press.from_user)
+            return replace(pressed, id=press.id, pressed=press.data) if press.data else None
+        message = update.message
+        # With `sender_chat`, the user is a placeholder that many people share.
+        if not message or not message.from_user or message.from_user.is_bot or message.sender_chat:
+            return None
+        text: str | None = _text_of(message)
+        if not (text or message.effective_attachment):
+            return None
+        if message.chat.type != "private":
+            text = await self._if_addressed(message, _text_of(message))
+        if text is None:
+            return None
+        incoming = self._incoming(message, message.from_user)
+        album = message.media_group_id or ""
+        return replace(incoming, text=text, files=_files_of(message), album=album)
+
+    def _incoming(self, message: telegram.Message, user: telegram.User) -> Incoming:
+        topic = (message.is_topic_message and message.message_thread_id) or 0
+        quoted = 0 if message.chat.type == "private" else message.id
+        return Incoming(
+            id=f"{self._id}:{message.id}",
+            conversation=f"{message.chat_id}:{topic}",
+            sender=str(user.id),
+            sender_name=user.full_name,
+            address={"chat": message.chat_id, "topic": topic, "quoted": quoted},
+        )
+
+    async def _if_addressed(self, message: telegram.Message, text: str) -> str | None:
+        """A group message's text without the bot's name, if it names or answers the bot."""
+        if not self._username:
+            with translated_errors():
+                self._username = (await self._api.get_me()).username or ""
+        name = rf"@{re.escape(self._username)}\b"
+        text, mentions = re.subn(rf"^(/\w+){name}|(?<!\w){name}[,:]? ?", r"\1", text, flags=re.I)
+        earlier = message.reply_to_message
+        answers = earlier and earlier.from_user and earlier.from_user.id == self._id
+        return text.strip() if mentions or answers else None
+
+    def acknowledge(self, message: Incoming) -> HttpResponse:
+        if message.pressed:  # The button spins until this method is called.
+            return JsonResponse({"method": "answerCallbackQuery", "callback_query_id": message.id})
+        return HttpResponse()
+
+    def prepare(self, spans: list[Span]) -> list[Span]:
+        inert = []
+        for span in spans:
+            if span.url or span.styles & {"code", "block"}:
+                inert.append(span)
+                continue
+            for index, text in enumerate(_ACTIVE.split(span.text)):
+                inert.append(Span(text, frozenset({"code"}) if index % 2 else span.styles))
+        return inert
+
+    async def send(self, to: Incoming, post: Post) -> None:
+        entities, offset = [], 0
+        for span in post.spans:
+            length = utf16_length(span.text)
+            entities += [
+                telegram.MessageEntity(
+                    ENTITIES[style], offset, length, language=span.language or None
+                )
+                for style in sorted(span.styles)
+            ]
+            offset += length
+        rows = [
+            [telegram.InlineKeyboardButton(button.label, callback_data=button.value)]
+            for button in post.buttons
+        ]
+        with translated_errors():
+            await self._api.send_message(
+                text=post.text,
+                entities=entities,
+                link_preview_options=NO_PREVIEW,
+                reply_markup=telegram.InlineKeyboardMarkup(rows) if rows else None,
+                **_reply_to(to),
+            )
+
+    async def upload(self, to: Incoming, name: str, content_type: str, data: bytes) -> None:
+        if content_type in PHOTO_TYPES and len(data) <= PHOTO_BYTES:
+            try:
+                with translated_errors():
+                    await self._api.send_photo(photo=data, filename=name, **_reply_to(to))
+                return
+            except TryAgain:
+                raise
+            except PlatformError:
+                pass  # Too long, wide or narrow for a photo.
+        with translated_errors():
+            await self._api.send_document(document=data, filename=name, **_reply_to(to))
+
+    async def download(self, file: File) -> bytes:
+        with translated_errors():
+            return bytes(await (await self._api.get_file(file.id)).download_as_bytearray())
+
+    async def show_typing(self, to: Incoming) -> None:
+        with translated_errors():
+            await self._api.send_chat_action(action="typing", **_place(to))
+
+
+def _place(to: Incoming) -> dict[str, Any]:
+    return {"chat_id": to.address["chat"], "message_thread_id": to.address["topic"] or None}
+
+
+def _reply_to(to: Incoming) -> dict[str, Any]:
+    if not (quoted := int(to.address["quoted"])):
+        return _place(to)
+    quote = telegram.ReplyParameters(quoted, allow_sending_without_reply=True)
+    return {**_place(to), "reply_parameters": quote}
+
+
+def _text_of(message: telegram.Message) -> str:
+    if message.sticker:
+        return message.sticker.emoji or ""
+    if message.location:
+        return f"{message.location.latitude}, {message.location.longitude}"
+    entities = (*message.entities, *message.caption_entities)
+    hidden = [entity.url for entity in entities if entity.url]
+    return "\n".join([message.text or message.caption or "", *hidden])
+
+
+def _files_of(message: telegram.Message) -> list[File]:
+    largest = max(message.photo, key=lambda size: size.width * size.height, default=None)
+    kinds = (message.document, message.video, message.audio, message.voice, message.video_note)
+    return [
+        File(file.file_id, getattr(file, "file_name", None) or "", file.file_size or 0)
+        for file in (largest, *kinds)
+        if file
+    ]

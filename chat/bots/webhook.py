@@ -1,0 +1,66 @@
+"""Where platforms deliver. A message is acknowledged once it is stored, and answered later."""
+
+import asyncio
+import logging
+
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+
+from django_aiui.chat.api.base import independent
+from django_aiui.chat.bots import inbox
+from django_aiui.chat.bots.bridge import bridge
+from django_aiui.chat.bots.platform import Incoming, PlatformError
+from django_aiui.chat.bots.registry import Bot, BotFault, get_bot
+from django_aiui.chat.refusals import Refusal, unavailable
+from django_aiui.conf import config
+from django_aiui.db import UNAVAILABLE, query
+
+logger = logging.getLogger("django_aiui")
+
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+@independent
+@csrf_exempt
+@require_POST
+async def webhook(request: HttpRequest, name: str) -> HttpResponse:
+    try:
+        return await _receive(request, name)
+    except Refusal as error:
+        refusal = error
+    except (BotFault, PlatformError, *UNAVAILABLE) as failure:
+        logger.error("Bot %s cannot take messages: %s", name, failure)
+        refusal = unavailable()
+    headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+    return JsonResponse(refusal.as_json(), status=refusal.status, headers=headers)
+
+
+async def _receive(request: HttpRequest, name: str) -> HttpResponse:
+    if name not in config().BOTS:
+        raise Refusal("not_found", _("There is no such bot."))
+    if not isinstance(request, ASGIRequest):
+        text = _("Bots need an ASGI server such as daphne, and this site runs on WSGI.")
+        raise Refusal("needs_asgi", text)
+    bot = await asyncio.to_thread(get_bot, name)
+    if not bot.platform.verify(request):
+        raise Refusal("forbidden", _("The secret or signature is missing, wrong or too old."))
+    try:
+        message = await bot.platform.read(request)
+    except MALFORMED as failure:
+        logger.warning("Bot %s could not read a request: %s", name, type(failure).__name__)
+        raise Refusal("invalid", _("The body is not what this platform sends.")) from None
+    if not isinstance(message, Incoming):
+        return HttpResponse() if message is None else message
+    await _admit(bot, message)
+    return bot.platform.acknowledge(message)
+
+
+async def _admit(bot: Bot, message: Incoming) -> None:
+    if message.sender in bot.allowed:
+        await query(inbox.put, bot, message)
+        bridge().poke()
+    elif message.addressed:
+        logger.warning("Bot %s ignored sender %r, who is not in ALLOW", bot.name, message.sender)

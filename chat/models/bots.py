@@ -1,0 +1,36 @@
+"""What channel bots have acknowledged."""
+
+from django.db import models
+from django.utils import timezone
+
+from django_aiui.chat.models.conversations import Session
+from django_aiui.chat.models.fields import JSONText
+
+
+class BotMessage(models.Model):
+    """A message from a platform. Once answered it is emptied, and only marks redeliveries."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="bot_messages")
+    bot = models.CharField(max_length=100)
+    key = models.CharField(max_length=64)
+    received_at = models.DateTimeField(default=timezone.now, db_index=True)
+    letter = JSONText(null=True)
+    done = models.BooleanField(default=False)
+    # The bridge that is answering it.
+    worker = models.CharField(max_length=32, blank=True)
+    lease_until = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["session", "key"], name="aiui_bot_message_once"),
+            models.UniqueConstraint(
+                fields=["session"], condition=~models.Q(worker=""), name="aiui_bot_one_worker"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["id"], condition=models.Q(done=False), name="aiui_bot_waiting")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.bot} {self.pk}"
