@@ -120,6 +120,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=["ours", "praisonaiui", "chainlit"])
     parser.add_argument("--source", choices=["provider", "model"], default="provider")
     parser.add_argument("--asgi", choices=["daphne", "uvicorn"], default="daphne")
+    parser.add_argument("--door", choices=["socket", "sse"], default="socket", help="of ours")
     parser.add_argument("--python", default=".venv/bin/python", help="the project's interpreter")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=300, help="tokens in a reply")
@@ -131,6 +132,7 @@ def main() -> None:
     results = {}
     for name in args.names:
         with serve(name, args.source, python, args.asgi, LADDER[-1]) as server:
+            server.door = args.door if name == "ours" else "socket"
             results[name] = uvloop.run(measure(server, args))
     print(json.dumps(results))
 

@@ -13,7 +13,6 @@ from django.db import connections, transaction
 from django.http import Http404, QueryDict
 from django.utils.cache import patch_cache_control
 from django.utils.translation import gettext as _
-from drf_spectacular.openapi import AutoSchema
 from rest_framework import exceptions
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -98,7 +97,7 @@ class ChatView(APIView):
     content_negotiation_class = AlwaysJson
     metadata_class = None
     versioning_class = None
-    schema = AutoSchema()
+    schema = None  # type: ignore[assignment]  # Keeps it out of the host's own OpenAPI document.
     owner: Owner
 
     @classmethod
@@ -166,3 +165,19 @@ class ChatView(APIView):
         if not response.has_header("Cache-Control"):
             patch_cache_control(response, private=True, no_store=True)
         return super().finalize_response(request, response, *args, **kwargs)
+
+
+class PublicView(ChatView):
+    """Needs no login, and changes nothing."""
+
+    authentication_classes = []
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        pass
+
+
+class NothingHere(ChatView):
+    """Answers a malformed id in JSON, where Django would show its page for 404."""
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        raise Http404

@@ -31,6 +31,20 @@ class Respond(requests.Answer, Waiting):
     pass
 
 
+class RunBody(BaseModel):
+    """A `chat` under the names of the SSE door."""
+
+    message: requests.Content = ""
+    session_id: requests.SessionId | None = None
+    agent: requests.AgentName | None = None
+    attachment_ids: Annotated[list[UUID], Field(max_length=requests.MAX_ATTACHMENTS)] | None = None
+    client_id: requests.ClientId | None = None
+    context: str | None = None
+
+    def chat(self) -> requests.Chat:
+        return requests.Chat(content=self.message, agent_name=self.agent, **dict(self))
+
+
 class Feedback(BaseModel):
     rating: Literal["up", "down", ""] | None
     comment: Annotated[str, Field(max_length=10_000), requests.Clean] = ""
@@ -87,3 +101,13 @@ class Runs(BaseModel):
 class Sessions(BaseModel):
     sessions: list[protocol.Session]
     before: str | None
+
+
+class MadeSession(protocol.Session):
+    session_id: str
+
+
+class Refused(BaseModel):
+    code: str
+    error: str
+    retry_after: int = Field(0, description="Seconds after which the same request may succeed.")

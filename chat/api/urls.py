@@ -1,6 +1,7 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 
-from django_aiui.chat.api import messages, runs, sessions
+from django_aiui.chat.api import agents, health, messages, runs, schema, sessions
+from django_aiui.chat.api.base import NothingHere
 
 urlpatterns = [
     path("api/chat/send", runs.SendView.as_view(), name="send"),
@@ -16,5 +17,10 @@ urlpatterns = [
     path("sessions", sessions.SessionsView.as_view(), name="sessions"),
     path("sessions/<str:session_id>", sessions.SessionView.as_view(), name="session"),
     path("sessions/<str:session_id>/runs", messages.SessionRunsView.as_view(), name="runs"),
+    path("api/agents", agents.AgentsView.as_view(), name="agents"),
+    path("api/agents/<path:id>", agents.AgentView.as_view(), name="agent"),
+    path("api/health", health.HealthView.as_view(), name="health"),
+    path("api/schema", schema.SchemaView.as_view(), name="schema"),
     path("", include("django_aiui.chat.api.files")),
+    re_path("^api/(?:agents|chat/(?:attachments|history|media|messages))/", NothingHere.as_view()),
 ]

@@ -46,7 +46,7 @@ class Follower:
         self._chars = 0
         self._ready = asyncio.Event()
         self._lost = True
-        self._reading = False
+        self._reading = self._behind = False
         self._failure: Refusal | None = None
 
     @classmethod
@@ -62,6 +62,11 @@ class Follower:
     @property
     def run_id(self) -> str:
         return self.progress.run_id
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether the frame that was given last is the newest one known."""
+        return not self._behind and not self._held
 
     def ping(self) -> None:
         """Give a reader that is waiting a `pong`."""
@@ -87,15 +92,13 @@ class Follower:
     async def frames(self) -> AsyncGenerator[Frame, None]:
         self._reading = True
         try:
-            while True:
+            while not self.progress.ended:
                 for frame in await self._next():
                     if self._failure:
                         break
                     if "run_id" in frame.data:
                         self.progress.see(frame.data)
                     yield frame
-                    if frame.type in END_TYPES:
-                        return
         finally:
             self._watcher.close()
 
@@ -162,7 +165,9 @@ class Follower:
         last = max(self.progress.seq, reply.seq if reply.live else reply.seq - 1)
         # They are fewer than the frames they stand for, and end where the live ones go on.
         for seq, change in enumerate(changes, last - len(changes) + 1):
+            self._behind = seq < last or not (complete and reply.live)
             yield self._frame(change, max(seq, self.progress.seq))
+        self._behind = not reply.live
         if not complete:
             self.progress = Progress.at(replace(reply, seq=last))
             at, messages = NOWHERE._replace(seq=last), [dict(message_json(reply))]

@@ -9,8 +9,6 @@ from django_aiui.chat.refusals import Refusal
 
 
 class NotUpgraded(ChatView):
-    schema = None  # type: ignore[assignment]
-
     def get(self, request: Request) -> Response:
         self.require_asgi()
         raise Refusal("invalid", _("This is a WebSocket. A proxy must pass the Upgrade header on."))

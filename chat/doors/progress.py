@@ -14,15 +14,14 @@ from django.utils.translation import gettext as _
 
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.runs.feed import FRAME_CHARS
-from django_aiui.chat.runs.frames import Json
+from django_aiui.chat.runs.frames import END_TYPES, Json
 from django_aiui.chat.transcript import parts
 from django_aiui.chat.transcript.fold import Change, Changes, _change
 from django_aiui.chat.transcript.parts import ElementPart, Part, TextPart, Transcript
 
-_NUMBER = "[0-9]{1,15}"
-EVENT_ID = (
-    rf"[0-9a-f]{{8}}(-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}(:{_NUMBER}){{5}}(:{_NUMBER}:{_NUMBER})*"
-)
+_UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_PAIR = "(:[0-9]{1,15}:[0-9]{1,15})"
+EVENT_ID = f"^{_UUID}{_PAIR}{{3,}}$"
 STARTED = ("tool_call_id", "name", "args", "icon", "description", "step_number")
 COMPLETED = ("status", "result", "formatted_result", "full_url", "elements", "duration_ms")
 
@@ -41,6 +40,7 @@ class Progress:
 
     run_id: str
     seq: int = 0
+    ended: bool = False
     newest: int = 0
     """The id of the last part."""
     chars: int = 0
@@ -54,16 +54,18 @@ class Progress:
     def __str__(self) -> str:
         unfinished = "".join(f":{id}:{mark}" for id, mark in self.open.items()) if self.open else ""
         text = f"{self.chars}:{self.text_digest}"
-        return f"{self.run_id}:{self.seq}:{self.newest}:{text}:{self.shape}{unfinished}"
+        return (
+            f"{self.run_id}:{self.seq}:{self.ended:d}:{self.newest}:{text}:{self.shape}{unfinished}"
+        )
 
     @classmethod
     def parse(cls, event_id: str) -> Self:
         if not re.fullmatch(EVENT_ID, event_id):
             raise Refusal("invalid", _("This is not the id of an event that this site has sent."))
         run_id, *rest = event_id.split(":")
-        seq, newest, chars, digest, shape, *marks = map(int, rest)
+        seq, ended, newest, chars, digest, shape, *marks = map(int, rest)
         unfinished = dict(zip(marks[::2], marks[1::2], strict=True))
-        return cls(run_id, seq, newest, chars, digest, shape, unfinished)
+        return cls(run_id, seq, bool(ended), newest, chars, digest, shape, unfinished)
 
     @classmethod
     def at(cls, reply: Transcript) -> Self:
@@ -77,7 +79,7 @@ class Progress:
         return progress
 
     def see(self, frame: Json) -> None:
-        self.seq = frame["seq"]
+        self.seq, self.ended = frame["seq"], frame["type"] in END_TYPES
         id = frame.get("part_id", 0)
         if id > self.newest:
             self.newest = id

@@ -1,14 +1,16 @@
 """Runs one turn through the real engine, with no server."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator, Iterable
+from typing import TYPE_CHECKING, Any, Unpack
 
 from asgiref.sync import async_to_sync
 
+import django_aiui
 from django_aiui.providers import BaseProvider, RunEvent
 
 if TYPE_CHECKING:
-    from django_aiui.chat.transcript.parts import Transcript
+    from django_aiui.chat.conversation.posting import StoredMessage
+    from django_aiui.chat.doors.python import Options
 
 
 class ScriptedProvider(BaseProvider):
@@ -24,42 +26,14 @@ class ScriptedProvider(BaseProvider):
             yield RunEvent.text(step) if isinstance(step, str) else step
 
 
-async def arun_turn(
-    message: str,
-    *,
-    user: Any,
-    agent: str | None = None,
-    provider: BaseProvider | None = None,
-    session_id: str | None = None,
-    attachment_ids: Sequence[Any] = (),
-    page: Mapping[str, Any] | None = None,
-    answers: Iterable[str] = (),
-) -> "Transcript":
-    """Send `message` as `user` and return the stored reply.
+async def arun_turn(message: str, *, user: Any, **options: "Unpack[Options]") -> "StoredMessage":
+    """As `django_aiui.arun_agent`, but a question past the last of `answers` stops the run.
 
-    `provider` answers in place of the agent's own. Questions and approvals get `answers` in
-    order; one too many stops the run. The engine has its own database connections, so use
-    `TransactionTestCase` or pytest-django's `transactional_db`.
+    The engine has its own database connections, so use `TransactionTestCase` or
+    pytest-django's `transactional_db`.
     """
-    # Settings modules may import this package, and the engine needs the models.
-    from django_aiui.chat.owners import Owner
-    from django_aiui.chat.requests import Abort, Answer, Chat, parse
-    from django_aiui.chat.runs.engine import engine
-    from django_aiui.chat.runs.starts import Start
-
-    owner, runs, left = Owner.of_user(user), engine(), iter(answers)
-    sent = {"content": message, "agent_name": agent, "attachment_ids": list(attachment_ids)}
-    chat = parse(Chat, {**sent, "session_id": session_id})
-    started = await runs.start(Start(owner, chat, page=page or {}, provider=provider))
-    ids = {"session_id": started.session_id, "run_id": started.run_id}
-    answered = 0
-    while (reply := await runs.reply(owner, started.run_id, or_question=answered)).live:
-        if (response := next(left, None)) is None:
-            await runs.stop(owner, parse(Abort, ids))
-        else:
-            answered = await runs.answer(owner, parse(Answer, {**ids, "response": response}))
-    await runs.finished(started.run_id)
-    return reply
+    options.setdefault("unanswered", "stop")
+    return await django_aiui.arun_agent(message, user=user, **options)
 
 
 run_turn = async_to_sync(arun_turn)

@@ -1,0 +1,1 @@
+"""The AG-UI door. Only `view` may be imported without the extra."""

@@ -1,0 +1,174 @@
+"""Reads what an AG-UI request asks for. It has the whole thread, of which the end is news."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ag_ui import core
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.api.base import ChatView
+from django_aiui.chat.conversation.sessions import open_session
+from django_aiui.chat.doors.declining import decline
+from django_aiui.chat.doors.follower import Follower
+from django_aiui.chat.doors.progress import Progress
+from django_aiui.chat.doors.sse import rejoin
+from django_aiui.chat.limits import check_storage
+from django_aiui.chat.models import Message, Session
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.refusals import Refusal, unavailable
+from django_aiui.chat.requests import (
+    MAX_ATTACHMENTS,
+    Abort,
+    Answer,
+    Chat,
+    Regenerate,
+    SessionId,
+    parse,
+)
+from django_aiui.chat.runs.engine import Engine
+from django_aiui.chat.runs.starts import Start
+from django_aiui.chat.transcript.parts import APPROVE, DENY
+from django_aiui.media import store
+from django_aiui.media.limits import MediaError
+from django_aiui.media.models import Attachment
+from django_aiui.media.payloads import bytes_of
+from django_aiui.values import clean_text
+
+OURS = "ag-ui."
+"""A `client_id` goes on with digests of the message's id and of the request's `runId`."""
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+def _mark(message: core.UserMessage) -> str:
+    return f"{OURS}{_digest(message.id)}."
+
+
+def session_key(thread_id: str) -> str:
+    try:
+        return parse(SessionId, thread_id)
+    except Refusal:
+        return f"thread-{_digest(thread_id)}"
+
+
+def follow(view: ChatView, given: core.RunAgentInput, agent: str | None) -> Follower:
+    """Answer the thread's interrupt, or else run its last message."""
+    if given.resume:
+        return _resume(view, given.resume[-1], session_key(given.thread_id))
+    asked = [message for message in given.messages if isinstance(message, core.UserMessage)]
+    if not asked:
+        raise Refusal("invalid", _("messages: there is no message from the user."))
+    owner, key, last = view.owner, session_key(given.thread_id), asked[-1]
+    parts = [core.TextPart(text=last.content)] if isinstance(last.content, str) else last.content
+    text = "\n\n".join(part.text for part in parts if isinstance(part, core.TextPart))
+    client_id = _mark(last) + _digest(given.run_id)
+    fields = {"session_id": key, "agent_name": agent, "client_id": client_id}
+    chat = parse(Chat, {**fields, "content": text})
+
+    session = Session.objects.owned_by(owner).filter(key=key).first()
+    rows = Message.objects.filter(session=session, active=True).order_by("depth")
+    shown = list(rows.only("role", "status", "client_id", "parent"))
+    old = _replaced(shown, asked)
+    live = shown[-1] if shown and shown[-1].status in ("running", "paused") else None
+    if old and old.client_id.startswith(_mark(last)) and old.content == chat.content:
+        reply = next(row for row in shown if row.parent_id == old.pk)
+        if reply is live or reply.client_id == client_id:  # The client lost the stream.
+            return rejoin(view, Progress(str(reply.pk)))
+        return _start(view, Regenerate(**fields, message_id=reply.pk), live)
+    chat.edit_of = old.pk if old else None
+    files = [part for part in parts if not isinstance(part, core.TextPart)]
+    with _uploaded(owner, key, files, new_session=session is None) as chat.attachment_ids:
+        return _start(view, chat, live)
+
+
+def _replaced(shown: list[Message], asked: list[core.UserMessage]) -> Message | None:
+    """The stored message in whose place the client has its last one."""
+    stored = [row for row in shown if row.role == "user" and row.client_id.startswith(OURS)]
+    places = {row.client_id.rpartition(".")[0] + ".": place for place, row in enumerate(stored)}
+    if (place := places.get(_mark(asked[-1]))) is not None:
+        return stored[place]
+    before = places.get(_mark(asked[-2])) if len(asked) > 1 else None
+    return stored[before + 1] if before is not None and before + 1 < len(stored) else None
+
+
+def _start(view: ChatView, request: Chat | Regenerate, live: Message | None) -> Follower:
+    async def start(engine: Engine) -> Follower:
+        # A front end's Stop only drops the stream, which must not keep the thread busy.
+        if live and live.client_id.startswith(OURS):
+            await engine.stop(view.owner, Abort(run_id=live.pk))
+        return await Follower.start(Start(view.owner, request))
+
+    return view.with_engine(start)
+
+
+@contextmanager
+def _uploaded(
+    owner: Owner, key: str, parts: list[Any], *, new_session: bool
+) -> Iterator[list[Any]]:
+    """Store the files of a message, and take them back if it is refused."""
+    if len(parts) > MAX_ATTACHMENTS:
+        raise Refusal("invalid", _("A message may have at most %d files.") % MAX_ATTACHMENTS)
+    ids: list[Any] = []
+    try:
+        for part in parts:
+            ids.append(_upload(owner, key, part).pk)
+        yield ids
+    except Refusal:
+        if parts:
+            Attachment.objects.filter(pk__in=ids).delete()
+        if parts and new_session:
+            Session.objects.owned_by(owner).filter(key=key, message_count=0).delete()
+        raise
+
+
+def _upload(owner: Owner, key: str, part: Any) -> Attachment:
+    if not isinstance(part.source, core.DataSource):
+        raise Refusal("invalid", _("Send a file as data. This site fetches no URL for a client."))
+    name = part.metadata.get("filename", "") if isinstance(part.metadata, dict) else ""
+    try:
+        data = bytes_of(part.source.value)
+        check_storage(owner, len(data))
+        row = store.examine(data, str(name), uploaded=True)
+        return store.save(row, data, open_session(owner, key).pk)
+    except MediaError as failure:
+        raise Refusal(failure.code, str(failure)) from None
+    except store.StorageError:
+        raise unavailable() from None
+
+
+def _resume(view: ChatView, entry: core.ResumeEntry, key: str) -> Follower:
+    """An interrupt's id holds the question's part, and the progress at which it was asked."""
+    part_id, _at, event_id = entry.interrupt_id.partition("@")
+    progress = Progress.parse(event_id)
+    follower = rejoin(view, progress)
+    if follower.session_id != key:
+        raise Refusal("not_found", _("This interrupt belongs to another thread."))
+    question = {"session_id": key, "run_id": progress.run_id, "part_id": part_id}
+    answer = parse(Answer, {**question, "response": _response(entry) or ""})
+
+    async def respond(engine: Engine) -> None:
+        # If it was answered elsewhere or has expired, the client still needs what came of it.
+        with suppress(Refusal):
+            if entry.status == "cancelled":
+                await decline(view.owner, answer)
+            else:
+                await engine.answer(view.owner, answer)
+
+    view.with_engine(respond)
+    return follower
+
+
+def _response(entry: core.ResumeEntry) -> str | None:
+    if entry.status == "cancelled":
+        return None
+    match entry.payload:
+        case bool(approved) | {"approved": bool(approved)}:
+            return APPROVE if approved else DENY
+        case str(text) | {"response": str(text)}:
+            return clean_text(text)
+    text = _('payload: give {"approved": true or false}, or {"response": "..."}.')
+    raise Refusal("invalid", text)

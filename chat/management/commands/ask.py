@@ -1,0 +1,65 @@
+import logging
+import sys
+from pathlib import Path
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from django_aiui import Refusal, run_agent
+from django_aiui.chat.doors.terminal import Terminal, harmless
+from django_aiui.chat.requests import MAX_MESSAGE_CHARS
+
+
+class Command(BaseCommand):
+    help = "Send a message to an agent, and stream the reply. Tool steps go to stderr."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("message", nargs="+", help='"-" reads it from standard input')
+        parser.add_argument("--user", help="whose chat it is; default: the first superuser")
+        parser.add_argument("--agent", help='default: "default"')
+        parser.add_argument("--session", help="the session to go on with; default: a new one")
+        parser.add_argument("--folder", type=Path, help="for files; default: a temporary one")
+
+    def handle(self, *args: Any, message: list[str], **options: Any) -> None:
+        text = sys.stdin.read(MAX_MESSAGE_CHARS + 1) if message == ["-"] else " ".join(message)
+        if (folder := options["folder"]) and not folder.is_dir():
+            raise CommandError(f'There is no folder "{folder}".')
+        if options["verbosity"] < 2:
+            logger = logging.getLogger("django_aiui")
+            logger.setLevel(max(logger.getEffectiveLevel(), logging.WARNING))
+        terminal = Terminal(self.stdout, self.stderr)
+        try:
+            reply = run_agent(
+                text,
+                user=self.find_user(options["user"]),
+                agent=options["agent"],
+                session_id=options["session"],
+                answers=terminal.ask,
+                on_frame=terminal.show,
+            )
+        except Refusal as refusal:
+            raise CommandError(harmless(refusal.error)) from None
+        except KeyboardInterrupt:
+            terminal.list_elements(folder)
+            terminal.note("Stopped. The reply so far is stored.")
+            sys.exit(130)
+        except BrokenPipeError:  # As with `| head`.
+            sys.stdout = None
+            sys.exit(141)
+        terminal.list_elements(folder)
+        if reply.status != "completed":
+            raise CommandError(harmless(reply.error) or "The reply was stopped.")
+
+    def find_user(self, name: str | None) -> Any:
+        users = get_user_model()._default_manager
+        if name:
+            try:
+                return users.get_by_natural_key(name)
+            except users.model.DoesNotExist:
+                raise CommandError(f'There is no user "{name}".') from None
+        has_superusers = hasattr(users.model, "is_superuser")
+        admins = users.filter(is_superuser=True).order_by("pk") if has_superusers else []
+        if admin := next((each for each in admins if each.is_active), None):
+            return admin
+        raise CommandError("There is no active superuser. Name a user with --user.")
