@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
@@ -42,7 +43,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):
     list_defer: Sequence[str] = ()
     """Large columns that the list does not show."""
     show_facets = admin.ShowFacets.NEVER
-    sortable_by: Sequence[str] = ()
+    sortable_by = []
 
     class Media:
         css = {"all": ["aiui/admin/admin.css"]}
@@ -68,7 +69,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):
             queryset = queryset.filter(self.with_word(word))
         return queryset, False
 
-    def with_id(self, pk: Any) -> Q:
+    def with_id(self, pk: UUID) -> Q:
         """The rows for an id that was pasted into the search box."""
         return Q(pk=pk)
 

@@ -1,6 +1,7 @@
 """Messages, runs, tool calls and elements. Each links to its place in the transcript."""
 
 from typing import Any, get_args
+from uuid import UUID
 
 from django.contrib import admin
 from django.db.models import Q, QuerySet
@@ -21,12 +22,12 @@ MESSAGE_TEXT = ["message__content", "message__parts", "message__attachments"]
 class RecordAdmin(ReadOnlyAdmin):
     """For a row that belongs to a message."""
 
-    list_select_related: Any = ["message__session__user"]
+    list_select_related = ["message__session__user"]
 
     def message_of(self, row: Any) -> Message:
         return row.message
 
-    def with_id(self, pk: Any) -> Q:
+    def with_id(self, pk: UUID) -> Q:
         return Q(message=pk)
 
     @admin.display(description=_("session"))
@@ -98,7 +99,7 @@ class MessageAdmin(RecordAdmin):
     def message_of(self, row: Message) -> Message:
         return row
 
-    def with_id(self, pk: Any) -> Q:
+    def with_id(self, pk: UUID) -> Q:
         return Q(pk=pk)
 
     def with_word(self, word: str) -> Q:

@@ -1,6 +1,7 @@
 """Sessions: their list, their transcript, and stopping or deleting them."""
 
 from typing import Any
+from uuid import UUID
 
 from asgiref.sync import async_to_sync
 from django.contrib import admin, messages
@@ -48,7 +49,7 @@ class SessionAdmin(ReadOnlyAdmin):
         live = Run.objects.live().filter(session=OuterRef("pk"))
         return super().get_queryset(request).annotate(live=Exists(live))
 
-    def with_id(self, pk: Any) -> Q:
+    def with_id(self, pk: UUID) -> Q:
         return Q(pk=pk) | Q(key=str(pk))
 
     def with_word(self, word: str) -> Q:
@@ -76,7 +77,7 @@ class SessionAdmin(ReadOnlyAdmin):
 
     def has_stop_permission(self, request: HttpRequest) -> bool:
         return any(
-            request.user.has_perm(f"{opts.app_label}.{get_permission_codename('change', opts)}")  # type: ignore[union-attr]
+            request.user.has_perm(f"{opts.app_label}.{get_permission_codename('change', opts)}")
             for opts in (Session._meta, Run._meta)
         )
 
@@ -113,14 +114,14 @@ class SessionAdmin(ReadOnlyAdmin):
         self._check_view(request, session)
         return self._page(request, "transcript.html", session, **(extra_context or {}))
 
-    def live_view(self, request: HttpRequest, pk: Any) -> HttpResponse:
+    def live_view(self, request: HttpRequest, pk: UUID) -> HttpResponse:
         """The inside of the transcript's page, unless it is still at `?version=`."""
         session = self._find(request, pk)
         if request.GET.get("version") == version_of(session):
             return HttpResponse(status=204)
         return self._page(request, "conversation.html", session)
 
-    def stop_view(self, request: HttpRequest, pk: Any) -> HttpResponse:
+    def stop_view(self, request: HttpRequest, pk: UUID) -> HttpResponse:
         if not self.has_stop_permission(request):
             raise PermissionDenied
         session = self._find(request, pk)
@@ -128,7 +129,7 @@ class SessionAdmin(ReadOnlyAdmin):
         abort = Abort(session_id=session.key, run_id=cells.as_uuid(request.POST.get("run", "")))
         if run_id := _stop(session.owner, abort):
             self.log_change(request, session, gettext("Stopped run %(id)s.") % {"id": run_id})
-            if Run.objects.live().filter(pk=run_id).exists():
+            if Run.objects.live().filter(pk=UUID(run_id)).exists():
                 self.message_user(request, _("The run has been told to stop."), messages.WARNING)
             else:
                 self.message_user(request, _("The run was stopped."), messages.SUCCESS)
@@ -136,7 +137,7 @@ class SessionAdmin(ReadOnlyAdmin):
             self.message_user(request, _("The run had already ended."), messages.WARNING)
         return HttpResponseRedirect(cells.admin_url(self.admin_site.name, Session, "change", pk))
 
-    def _find(self, request: HttpRequest, pk: Any) -> Session:
+    def _find(self, request: HttpRequest, pk: UUID) -> Session:
         session = self.get_object(request, str(pk))
         self._check_view(request, session)
         if session is None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.contrib.admin import AdminSite
 from django.core.paginator import Paginator
@@ -90,7 +91,7 @@ def transcript_context(request: HttpRequest, site: AdminSite, session: Session) 
 
 
 def _turns(messages: Sequence[Transcript]) -> list[Turn]:
-    ids = [message.message_id for message in messages]
+    ids = [UUID(message.message_id) for message in messages]
     runs = {str(run.pk): run for run in Run.objects.filter(pk__in=ids)}
     calls = defaultdict(list)
     rows = ToolCall.objects.filter(message__in=ids).defer("args", "result")

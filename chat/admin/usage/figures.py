@@ -90,5 +90,5 @@ def by_user(runs: QuerySet[Run], limit: int | None = None) -> list[Figures]:
 
 
 def _grouped(runs: QuerySet[Run], key: Any, limit: int | None = None) -> list[Figures]:
-    rows = runs.values(key=key).annotate(**SUMS).order_by("-runs", "key")
+    rows = runs.values(key=key).annotate(**SUMS).order_by(F("runs").desc(), "key")
     return [Figures(**row) for row in rows[:limit]]
