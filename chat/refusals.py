@@ -22,6 +22,7 @@ HTTP_STATUS = {
     "too_many_runs": 429,
     "budget_spent": 429,
     "needs_asgi": 501,
+    "needs_extra": 501,
     "unavailable": 503,
 }
 

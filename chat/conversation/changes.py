@@ -44,7 +44,7 @@ def show_branch(message: Message) -> None:
 
 
 def rate(message: Message, rating: str, comment: str) -> None:
-    message.rating, message.comment = rating, comment
+    message.rating, message.comment = rating, comment if rating else ""
     message.save(update_fields=["rating", "comment"])
     session_changed(message.session)
 

@@ -45,7 +45,7 @@ class Change:
 Changes = Iterator[Change]
 
 
-def _change(type: str, part: Part, *names: str, **fields: Any) -> Change:
+def part_change(type: str, part: Part, *names: str, **fields: Any) -> Change:
     """A frame about `part`, with the attributes `names`; a `team_` one if it is a member's."""
     fields["part_id"] = part.id
     for name in names:
@@ -88,28 +88,28 @@ class Fold:
         if not isinstance(part, TextPart) or not (member or part is self.reply.parts[-1]):
             part = self._add(TextPart, member)
         part.text += token
-        yield _change("run_content", part, token=token)
+        yield part_change("run_content", part, token=token)
 
     def narration(self, content: str) -> Changes:
         yield from self.reasoning_completed()
-        yield _change("llm_content", self._add(NarrationPart, text=content), content=content)
+        yield part_change("llm_content", self._add(NarrationPart, text=content), content=content)
 
     def reasoning_started(self, member: str = "", step: str = "") -> Changes:
         if member not in self._thinking:
             part = self._thinking[member] = self._add(ReasoningPart, member, text=step)
-            yield _change("reasoning_started", part, step=step, separator="")
+            yield part_change("reasoning_started", part, step=step, separator="")
 
     def reasoning(self, step: str, member: str = "", *, paragraph: bool = False) -> Changes:
         yield from self.reasoning_started(member)
         part = self._thinking[member]
         separator = "\n\n" if paragraph and part.text else ""
         part.text += separator + step
-        yield _change("reasoning_step", part, step=step, separator=separator)
+        yield part_change("reasoning_step", part, step=step, separator=separator)
 
     def reasoning_completed(self, member: str = "") -> Changes:
         if part := self._thinking.pop(member, None):
             part.done = True
-            yield _change("reasoning_completed", part, step="", separator="")
+            yield part_change("reasoning_completed", part, step="", separator="")
 
     def tool_started(
         self,
@@ -146,7 +146,7 @@ class Fold:
             )
             self._calls.append(Call(card, given_id, args_final, self._clock()))
         shown = ("tool_call_id", "name", "args", "icon", "description", "step_number")
-        yield _change("tool_call_started", card, *shown)
+        yield part_change("tool_call_started", card, *shown)
 
     def tool_completed(
         self,
@@ -192,30 +192,30 @@ class Fold:
         if part is None:
             if twin is None:
                 part = self._add(ElementPart, element=element)
-                yield _change("message_element", part, "element")
+                yield part_change("message_element", part, "element")
         elif twin:
             self.reply.parts.remove(part)
             self._relist(element["id"], twin)
-            yield _change("element_removed", part, element_id=element["id"], same_as=twin["id"])
+            yield part_change("element_removed", part, element_id=element["id"], same_as=twin["id"])
         elif part.element != element:
             part.element = element
             self._relist(element["id"], element)
-            yield _change("message_element", part, "element")
+            yield part_change("message_element", part, "element")
 
     def references(self, query: str, references: list[dict[str, Any]]) -> Changes:
         part = self._add(ReferencesPart, query=query, references=references)
-        yield _change("references", part, "query", "references")
+        yield part_change("references", part, "query", "references")
 
     def memory(self, type: str, data: dict[str, Any], member: str = "") -> Changes:
         updates = (p for p in self.reply.each(MemoryPart) if not p.done and p.agent_name == member)
         part = next(updates, None) or self._add(MemoryPart, member)
         part.memory_data = data or part.memory_data
         part.done = type == "memory_update_completed"
-        yield _change(type, part, "memory_data")
+        yield part_change(type, part, "memory_data")
 
     def member_started(self, member: str) -> Changes:
         if self._working(member) is None:
-            yield _change("run_started", self._add(MemberPart, member))
+            yield part_change("run_started", self._add(MemberPart, member))
 
     def member_ended(
         self, member: str, status: StepStatus, content: str = "", error: str = ""
@@ -230,14 +230,14 @@ class Fold:
             # On a member's first turn, its text may have begun before it was announced.
             first = next(p for p in self.reply.each(MemberPart) if p.agent_name == member)
             fields = self._final_text(content, member, after=0 if part is first else part.id)
-        yield _change(MEMBER_ENDS[status], part, **fields)
+        yield part_change(MEMBER_ENDS[status], part, **fields)
 
     def paused(self, question: str, options: list[str], about: ToolPart | None = None) -> Changes:
         part = self._add(QuestionPart, question=question, options=options)
         if about:
             part.tool_call_id, part.name, part.args = about.tool_call_id, about.name, about.args
         self.reply.status = "paused"
-        yield _change("run_paused", part, "question", "options", "tool_call_id", "name", "args")
+        yield part_change("run_paused", part, "question", "options", "tool_call_id", "name", "args")
 
     def continued(self, response: str | None, answered_by: str = "") -> Changes:
         """Close the open question; unanswered, if `response` is None."""
@@ -247,7 +247,7 @@ class Fold:
                 part.response, part.answered_by = response or "", answered_by
                 self.reply.status = "running"
                 shown = ("question", "options", "status", "response", "answered_by")
-                yield _change("run_continued", part, *shown)
+                yield part_change("run_continued", part, *shown)
 
     def close(self, status: Status) -> Changes:
         """End whatever is still open, because the run is about to end as `status`."""
@@ -304,7 +304,7 @@ class Fold:
         card.duration_ms = round((self._clock() - call.started) * 1000)
         who = ("tool_call_id", "name", "step_number")
         what = ("status", "result", "formatted_result", "full_url", "elements", "duration_ms")
-        return _change("tool_call_completed", card, *who, *what)
+        return part_change("tool_call_completed", card, *who, *what)
 
     def _relist(self, element_id: str, element: Element) -> None:
         for card in self.reply.each(ToolPart):
