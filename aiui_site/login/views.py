@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
@@ -25,7 +27,7 @@ class PasswordView(PasswordChangeView):
 
     template_name = "aiui_site/password.html"
 
-    def get_form_class(self) -> type[SetPasswordForm]:
+    def get_form_class(self) -> type[Any]:
         user = self.request.user
         has_password = user.is_authenticated and user.has_usable_password()
         return PasswordChangeForm if has_password else SetPasswordForm

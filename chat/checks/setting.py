@@ -30,7 +30,7 @@ def check_setting(**kwargs: Any) -> list[CheckMessage]:
     given = getattr(settings, "AIUI", {})
     if wrong := type_errors():
         return [*wrong, *_unknown_keys("AIUI", given if isinstance(given, Mapping) else {}, KEYS)]
-    errors = list(_unknown_keys("AIUI", given, KEYS))
+    errors: list[CheckMessage] = list(_unknown_keys("AIUI", given, KEYS))
     for key in ("LIMITS", "ANONYMOUS_LIMITS"):
         errors += _unknown_keys(f"AIUI[{key!r}]", given.get(key, {}), LIMIT_KEYS)
     for alias, entry in given.get("PROVIDERS", {}).items():

@@ -80,6 +80,22 @@ def test_the_hosts_open_defaults_do_not_open_the_chat(host, server):
         stranger.socket()
 
 
+def test_an_anonymous_visitor_keeps_their_chat_on_logging_in(install, host):
+    settings = "from portal.settings import *\nAIUI = {'ANONYMOUS': True}"
+    (host.folder / "open_door.py").write_text(settings)
+    with Project(host.folder, "open_door", install) as open_host:
+        url = open_host.daphne("portal.asgi:application").url
+        visitor = open_host.visitor(url + PREFIX)
+        assert visitor.get("").url.path == f"{PREFIX}/"
+        image = draw_a_chart(visitor, "visit")
+
+        visitor.post(f"{url}/door/", data={"username": "bob@example.com", "password": "secret"})
+
+        bob = open_host.visitor(url + PREFIX)
+        bob.post(f"{url}/door/", data={"username": "bob@example.com", "password": "secret"})
+        assert bob.get(image).status_code == 200
+
+
 def test_the_hosts_own_socket_still_works(server):
     with connect(f"ws://127.0.0.1:{server.port}/echo/", proxy=None) as socket:
         socket.send("hello")

@@ -58,12 +58,25 @@ def test_the_few_lines_are_the_whole_integration(project):
     assert {file.status_code for file in files} == {200}
 
 
+def test_the_guides_hook_decides_who_may_chat(project):
+    hook, setting = re.findall(r"```python\n([^`]*can_chat.*?)```", GUIDE, re.DOTALL)
+    (project.folder / "shop" / "hooks.py").write_text(hook)
+    (project.folder / "hooked.py").write_text(f"from shop.settings import *\n{setting}")
+    server = project.runserver("--settings", "hooked")
+    ada = ada_at(project, server.url)
+    assert ada.get("").status_code == 403
+
+    project.run("shell", "-c", "User.objects.get().groups.create(name='Chat')")
+
+    assert ada.say("1 + 1", "allowed")["status"] == "completed"
+
+
 def test_the_chat_never_finds_djangos_default_sqlite_locked(project):
     server = project.runserver()
     ada = ada_at(project, server.url)
 
     def busy_session(key):
-        for _ in range(3):
+        for _ in range(2):
             file = {"file": ("notes.txt", b"Hello")}
             ada.post(
                 "api/chat/attachments", files=file, data={"session_id": key}

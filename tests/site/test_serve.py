@@ -73,6 +73,14 @@ def test_it_stops_cleanly_with_a_chat_open(project, stop):
     assert "Traceback" not in server.log
 
 
+def test_the_main_job_works_under_a_prefix(project):
+    server = project.serve(AIUI_URL="http://127.0.0.1/help")
+    admin = project.visitor(f"{server.url}/help")
+    admin.get(login_link(server.log).replace("http://127.0.0.1", server.url))
+
+    assert draw_a_chart(admin).path.startswith("/help/api/chat/media/")
+
+
 def test_a_port_in_use_is_named(project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -88,7 +88,7 @@ def _free_port(host: str, port: int) -> int:
                 f"Port {port} is in use. Stop the program that has it, or choose another "
                 "with --port (make run PORT=...)."
             ) from error
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else error
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise CommandError(f"Cannot listen on {host}, port {port}: {reason}.") from error
 
 
