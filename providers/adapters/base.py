@@ -6,14 +6,13 @@ import json
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar
 
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
 
 from django_aiui.conf import config
-from django_aiui.providers.agent.answer import Answer
 from django_aiui.providers.agent.instructions import system_prompt
 from django_aiui.providers.agent.messages import Json
 from django_aiui.providers.agent.prompt import Prompt
@@ -25,6 +24,7 @@ from django_aiui.providers.tools import Tool, ToolNameError, ToolResult, call_to
 from django_aiui.providers.tools.threads import invoke
 
 T = TypeVar("T")
+_TEXT = (RunEventType.RUN_CONTENT, RunEventType.TEAM_RUN_CONTENT)
 
 
 class Escape(BaseException):
@@ -45,7 +45,8 @@ class Job:
     instructions: str
     tools: list[Tool]
     history_chars: int
-    _last_token: str = ""
+    _last_token: dict[str | None, str] = field(default_factory=dict)
+    """By team member."""
     _new_answer: bool = False
 
     async def messages(self, history: Sequence[PastMessage] | None = None) -> list[Json]:
@@ -59,10 +60,12 @@ class Job:
 
     async def emit(self, *events: RunEvent) -> None:
         for event in events:
-            if event.type is RunEventType.RUN_CONTENT and (token := event.token):
-                if self._new_answer and self._last_token[-1:].strip():
+            if event.type in _TEXT and (token := event.token):
+                if self._new_answer and self._last_token.get(event.agent_name, "")[-1:].strip():
                     event.token = f"\n\n{token}"
-                self._last_token, self._new_answer = token, False
+                self._last_token[event.agent_name], self._new_answer = token, False
+            elif event.type is RunEventType.TEAM_RUN_STARTED:
+                self._last_token.pop(event.agent_name, None)
             await self.run.channel.emit(event)
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -142,14 +145,13 @@ class FrameworkProvider(BaseProvider):
         source = await invoke(self._source) if isinstance(self.agent, str) else self._source()
         if source is None or isinstance(source, self.agent_types):
             return source, set()
-        offered = {"run": job.run, "model": job.model, "instructions": job.instructions, **offered}
-        parameters = inspect.signature(source).parameters
-        # An empty offer leaves the parameter's default, if it has one.
-        taken = {
-            name: value
-            for name, value in offered.items()
-            if name in parameters and (value or parameters[name].default is inspect.Parameter.empty)
-        }
+        given = {"run": job.run, "model": job.model, "instructions": job.instructions, **offered}
+        taken = {}
+        for name, parameter in inspect.signature(source).parameters.items():
+            if given.get(name):
+                taken[name] = given[name]
+            elif name in given and parameter.default is parameter.empty:
+                taken[name] = job.default_model() if name == "model" else offered.get(name)
         agent = await invoke(source, **taken)
         if not isinstance(agent, self.agent_types):
             raise TypeError(self._wrong_type(agent))
@@ -189,13 +191,6 @@ async def shown_as_json(output: Any, run: RunContext) -> str:
     for element in stored.elements:
         await run.channel.emit(RunEvent.element(element))
     return f"```json\n{json.dumps(stored.value, ensure_ascii=False, indent=2)}\n```"
-
-
-def require_finished(finish_reason: str) -> None:
-    """Raise a `ProviderError` if a stream that ended so, in OpenAI's words, was cut off."""
-    answer = Answer("")
-    answer.finish_reason = finish_reason
-    answer.require_finished()
 
 
 def model_error(error: BaseException, model: str) -> BaseException:

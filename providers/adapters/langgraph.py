@@ -24,9 +24,9 @@ from django_aiui.providers.adapters.base import (
     FrameworkProvider,
     Job,
     model_error,
-    require_finished,
     shown_as_json,
 )
+from django_aiui.providers.agent.answer import require_finished
 from django_aiui.providers.agent.think_tags import ThinkTags
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import PastMessage, RunContext, current_run
@@ -41,7 +41,7 @@ _LOOK_BACK = 10
 
 
 class LangGraphProvider(FrameworkProvider):
-    """`nodes` names those whose messages the user sees; by default, all but tools and middleware."""
+    """`nodes` names those that the user hears; by default, all but tools and middleware."""
 
     agent_types = (Runnable, StateGraph)
 
@@ -63,8 +63,7 @@ class LangGraphProvider(FrameworkProvider):
             if isinstance(agent, Pregel):
                 await self._run_graph(agent, system, config, relay)
             else:
-                async for piece in agent.astream([*system, *await job.messages()], config):
-                    await relay.show(AIMessage(piece) if isinstance(piece, str) else piece)
+                await _run_chain(agent, [*system, *await job.messages()], config, relay)
         except GraphRecursionError as error:
             raise ProviderError(_("The agent stopped at its limit of steps.")) from error
         except Exception as error:
@@ -121,6 +120,17 @@ class LangGraphProvider(FrameworkProvider):
             return node in self.nodes
         in_tool = "|tools:" in f"|{metadata.get('langgraph_checkpoint_ns', '')}"
         return not (in_tool or metadata.get("lc_source"))
+
+
+async def _run_chain(chain: Any, messages: list[Any], config: Any, relay: "_Relay") -> None:
+    structured = None
+    async with aclosing(chain.astream(messages, config)) as pieces:
+        async for piece in pieces:
+            if isinstance(piece, str | AIMessage):
+                await relay.show(AIMessage(piece, id="text") if isinstance(piece, str) else piece)
+            else:
+                structured = piece
+    await relay.show_structured({"chain": {"structured_response": structured}})
 
 
 async def _starting_point(

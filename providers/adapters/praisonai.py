@@ -5,7 +5,6 @@ the run's loop. The SDK's own `iter_stream` allows one round of tools, skips gua
 errors, and cannot be stopped while it waits for the model.
 """
 
-import asyncio
 import contextvars
 import copy
 import uuid
@@ -16,6 +15,7 @@ from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.db import connections
 from django.utils.translation import gettext as _
 from openai.types.chat import ChatCompletion
@@ -32,6 +32,7 @@ from django_aiui.providers.adapters.base import (
 )
 from django_aiui.providers.agent.answer import Answer
 from django_aiui.providers.agent.messages import Json, as_parts
+from django_aiui.providers.agent.requests import offer
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import current_run
 from django_aiui.providers.endpoint import Endpoint, ModelError
@@ -41,9 +42,16 @@ from django_aiui.providers.tools.threads import invoke
 
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 _REQUEST_KEYS = frozenset(CompletionCreateParamsBase.__annotations__) | {"extra_body"}
-_REFUSALS = set(
-    ["available_tools", "approval_denied", "permission_denied", "policy_denied", "guardrail_denied", "loop_blocked", "timeout", "handoff_failed"]
-)
+_REFUSALS = {
+    "available_tools",
+    "approval_denied",
+    "permission_denied",
+    "policy_denied",
+    "guardrail_denied",
+    "loop_blocked",
+    "timeout",
+    "handoff_failed",
+}
 """The keys by which the SDK marks a result as its own refusal."""
 _TEAM_TYPES = {
     RunEventType(kind.removeprefix("team_")): kind
@@ -63,13 +71,28 @@ class PraisonAIProvider(FrameworkProvider):
             return None
         unused = {name: type(getattr(job, name))() for name in taken - {"run"}}
         bridge = _Bridge(replace(job, **unused), await job.messages(), "run" in taken)
-        thread = ThreadPoolExecutor(1, thread_name_prefix="aiui-praisonai")
         try:
-            work = thread.submit(contextvars.copy_context().run, bridge.chat, agent)
-            return await asyncio.wrap_future(work)
+            return await _in_own_thread(partial(bridge.chat, agent))
         finally:
             bridge.stop()
-            thread.shutdown(wait=False)
+
+
+async def _in_own_thread(work: Callable[[], Any]) -> Any:
+    """An agent waits for its tools, so in their pool enough agents would wait for ever."""
+
+    def run() -> Any:
+        try:
+            return work()
+        except Escape as escape:
+            raise escape.error from None
+        finally:
+            connections.close_all()
+
+    thread = ThreadPoolExecutor(1, thread_name_prefix="aiui-praisonai")
+    try:
+        return await sync_to_async(run, thread_sensitive=False, executor=thread)()
+    finally:
+        thread.shutdown(wait=False)
 
 
 async def _draw(agent: sdk.ImageAgent, job: Job) -> None:
@@ -119,24 +142,19 @@ class _Bridge:
             self._pending.discard(future)
 
     def chat(self, source: sdk.Agent | sdk.AgentTeam | None) -> str | None:
-        try:
-            if isinstance(source, sdk.AgentTeam):
-                return self._chat_with_team(source)
-            if source is None:
-                told = self.job.instructions or "You are a helpful assistant."
-                source = sdk.Agent(instructions=told, model=self.job.default_model())
-                self.job.instructions = ""
-            speaker = _Speaker(self, source, self.history)
-            speaker.agent.self_reflect |= self.job.run.agent.reflection
-            return speaker.unsaid(speaker.agent.chat(self.prompt))
-        except Escape as escape:
-            raise escape.error from None
-        finally:
-            connections.close_all()
+        if isinstance(source, sdk.AgentTeam):
+            return self._chat_with_team(source)
+        if source is None:
+            told = self.job.instructions or "You are a helpful assistant."
+            source = sdk.Agent(instructions=told, model=self.job.default_model())
+            self.job.instructions = ""
+        speaker = _Speaker(self, self.job, source, self.history)
+        speaker.agent.self_reflect |= self.job.run.agent.reflection
+        return speaker.unsaid(speaker.agent.chat(self.prompt))
 
     def _chat_with_team(self, team: sdk.AgentTeam) -> str:
         def member(agent: sdk.Agent) -> sdk.Agent:
-            return _Speaker(self, agent, self.history, agent.display_name).agent
+            return _Speaker(self, self.job, agent, self.history, agent.display_name).agent
 
         twin = sdk.copy_team(team, member, self.memory_is_scoped)
         final = twin.start(self.prompt, output="silent")
@@ -149,13 +167,14 @@ class _Speaker:
     """A private copy of an agent, wired to the run. `member` is its name, if it is not the lead."""
 
     def __init__(
-        self, bridge: _Bridge, source: sdk.Agent, history: list[Json], member: str = ""
+        self, bridge: _Bridge, job: Job, source: sdk.Agent, history: list[Json], member: str = ""
     ) -> None:
-        self.bridge, self.job, self.member = bridge, bridge.job, member
+        self.bridge, self.job, self.member = bridge, job, member
         self.agent = agent = sdk.copy_agent(source, self.job, bridge.memory_is_scoped)
         agent.chat_history = copy.deepcopy(history)
         self.last_text: str | None = None
         self.tools: dict[str, Tool] = {}
+        self.handoffs: set[str] = set()
         own = agent.tools if isinstance(agent.tools, list) else [agent.tools] * bool(agent.tools)
         agent.tools = [self._offer(tool) for tool in [*own, *self.job.tools]]
         agent.execute_tool = partial(self._execute_tool, agent.execute_tool)
@@ -178,8 +197,7 @@ class _Speaker:
     def _offer(self, tool: Any) -> Any:
         if isinstance(tool, Tool):
             self.tools[tool.name] = tool
-            described = {key: getattr(tool, key) for key in ("name", "description", "parameters")}
-            return {"type": "function", "function": described}
+            return offer(tool)
         if handoff := copy.copy(getattr(tool, "_praison_handoff_source", None)):
             return self._handoff_tool(handoff)
         return tool
@@ -187,10 +205,12 @@ class _Speaker:
     def _handoff_tool(self, handoff: Any) -> Any:
         """The other agent would keep what it is told, so it is copied too, once it is called on."""
         original, function = handoff.agent, handoff.to_tool_function(self.agent)
+        self.handoffs.add(function.__name__)
 
         @wraps(function)
         def hand_off(**args: Any) -> Any:
-            handoff.agent = _Speaker(self.bridge, original, [], original.display_name).agent
+            job = replace(self.job, run=current_run.get(), model="", instructions="", tools=[])
+            handoff.agent = _Speaker(self.bridge, job, original, [], original.display_name).agent
             return function(**args)
 
         return hand_off
@@ -248,10 +268,13 @@ class _Speaker:
             return result
 
         if name in self.tools:
-            return self.bridge.wait(call_tool(self.tools[name], args, run, call_id)).value
-        return self.bridge.wait(
-            call_own_tool(name, args, run, call_id, partial(invoke, work))
-        ).value
+            call = call_tool(self.tools[name], args, run, call_id)
+        else:
+            start = partial(_in_own_thread if name in self.handoffs else invoke, work)
+            call = call_own_tool(name, args, run, call_id, start)
+        value = self.bridge.wait(call).value
+        # The SDK would send a stored image's short URL as an image, which no model can fetch.
+        return {"result": value} if sdk.content_parts(value) else value
 
     def request_approval_sync(self, request: Any) -> sdk.ApprovalDecision:
         """`@require_approval` asks in the chat. Using the server's shell is not for it to allow."""
@@ -260,6 +283,9 @@ class _Speaker:
                 False, "The agent needs an `approval=` that allows this tool."
             )
         approved = self.bridge.wait(current_run.get().channel.approve(_call_id.get()))
+        if approved:
+            # The decorator checks again, in no agent's name. The mark ends with this call.
+            sdk.mark_approved(request.tool_name, request.arguments)
         return sdk.ApprovalDecision(
             approved, "" if approved else "The user did not approve this call."
         )

@@ -17,6 +17,8 @@ from django_aiui.providers.context import RunContext
 _handlers, _level, logging.root.handlers = logging.root.handlers, logging.root.level, []
 try:
     from praisonaiagents import Agent, AgentTeam, ImageAgent, MemoryConfig
+    from praisonaiagents.agent.tool_execution import _normalize_multimodal_result as content_parts
+    from praisonaiagents.approval import mark_approved
     from praisonaiagents.approval.protocols import ApprovalDecision
     from praisonaiagents.approval.registry import DEFAULT_DANGEROUS_TOOLS
     from praisonaiagents.errors import ToolExecutionError
@@ -32,8 +34,10 @@ __all__ = [
     "ApprovalDecision",
     "ImageAgent",
     "ToolExecutionError",
+    "content_parts",
     "copy_agent",
     "copy_team",
+    "mark_approved",
     "normalize_chat_params",
 ]
 

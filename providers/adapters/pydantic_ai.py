@@ -22,9 +22,9 @@ from django_aiui.providers.adapters.base import (
     Job,
     call_own_tool,
     model_error,
-    require_finished,
     shown_as_json,
 )
+from django_aiui.providers.agent.answer import require_finished
 from django_aiui.providers.agent.messages import Json
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import current_run
@@ -152,8 +152,8 @@ class _Relay(AbstractCapability[Any]):
                     await self.job.emit(RunEvent.reasoning(thought))
                 case m.PartStartEvent(part=m.FilePart(content=file)):
                     await self.job.emit(RunEvent.element(file))
-                case m.PartEndEvent(part=m.NativeToolCallPart() as call):
-                    await self.job.emit(_started(call))
+                case m.PartEndEvent(part=m.NativeToolCallPart() as native):
+                    await self.job.emit(_started(native))
                 case m.PartStartEvent(part=m.NativeToolReturnPart() as part):
                     done = RunEvent.tool_completed(part.tool_name, part.content, part.tool_call_id)
                     await self.job.emit(done)
@@ -270,7 +270,7 @@ def _user_content(message: Json) -> str | list[m.UserContent]:
 
 def _history(messages: Sequence[Json]) -> list[m.ModelMessage]:
     history: list[m.ModelMessage] = []
-    names = {}
+    names: dict[str, str] = {}
     for message in messages:
         content = message["content"]
         if message["role"] == "user":

@@ -19,6 +19,17 @@ if TYPE_CHECKING:
     from aiohttp import ClientResponse
 
 
+def require_finished(finish_reason: str) -> None:
+    """Raise a `ProviderError` if a stream that ended so, in OpenAI's words, was cut off."""
+    match finish_reason:
+        case "" | "error":
+            raise ProviderError(_("The reply was cut off: the model server stopped sending."))
+        case "length":
+            raise ProviderError(_("The reply was cut off: it reached the length limit."))
+        case "content_filter":
+            raise ProviderError(_("The reply was cut off by the model's content filter."))
+
+
 class Answer:
     def __init__(self, model: str, *, lead_in: str = "") -> None:
         """`lead_in` is streamed before the first text, if there is any."""
@@ -85,13 +96,7 @@ class Answer:
         """Raise a `ProviderError` if the stream brought an error or was cut off."""
         if self._error:
             raise self._error
-        match self.finish_reason:
-            case "" | "error":
-                raise ProviderError(_("The reply was cut off: the model server stopped sending."))
-            case "length":
-                raise ProviderError(_("The reply was cut off: it reached the length limit."))
-            case "content_filter":
-                raise ProviderError(_("The reply was cut off by the model's content filter."))
+        require_finished(self.finish_reason)
 
     def _take_lines(self, lines: Iterable[bytes | bytearray]) -> None:
         for line in lines:

@@ -98,7 +98,7 @@ class Requests:
         if Feature.USAGE not in without:
             body["stream_options"] = {"include_usage": True}
         if self.tools and Feature.TOOLS not in without:
-            body["tools"] = [_offer(tool) for tool in self.tools]
+            body["tools"] = [offer(tool) for tool in self.tools]
             if not may_call:
                 body["tool_choice"] = "none"
         return body
@@ -129,6 +129,6 @@ class Requests:
             self._lacking[self.model, feature] = time.monotonic() + REMEMBER_SECONDS
 
 
-def _offer(tool: Tool) -> dict[str, Any]:
+def offer(tool: Tool) -> dict[str, Any]:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", "function": function}

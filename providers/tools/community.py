@@ -22,6 +22,7 @@ def community_tool(name: str) -> Tool | None:
 
 def _find(name: str) -> Any:
     if find_spec("praisonaiagents"):
+        import_module("django_aiui.providers.adapters.praisonai_sdk")  # Keeps our log handlers.
         built_in = import_module("praisonaiagents.tools")
         if name in built_in.TOOL_MAPPINGS:
             return getattr(built_in, name)

@@ -19,7 +19,7 @@ from tests.harness.processes import free_port
 from tests.harness.site import make_user
 from tests.providers.adapters import backends
 from tests.providers.adapters.doors import edit, finish, happens, sent, start, stop, upload
-from tests.providers.replies import calls, cards, images_in, png, reasoning, stored_run
+from tests.providers.replies import calls, cards, images_in, png, png_url, reasoning, stored_run
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -86,6 +86,21 @@ def test_a_tools_image_is_shown_and_its_base64_never_reaches_the_model(make, cha
         [result] = [each["content"] for each in request.messages if each["role"] == "tool"]
         assert shown["url"] in result and len(result) < 500
     assert "iVBORw0KGgo" not in sent(model.requests[-1])
+
+
+@among(*backends.ADAPTERS)
+def test_a_stored_images_url_is_never_sent_as_an_image(make, chat, model):
+    def photo():
+        """Take a photo."""
+        return [{"type": "image", "data": noise(), "mimeType": "image/png"}]
+
+    def element():
+        """Show a picture."""
+        return {"type": "image", "url": png_url()}
+
+    reply = chat(make([photo, element]), calls("photo"), calls("element"), "Here.")("Show me")
+    assert len(list(reply.each(ElementPart))) == 2
+    assert "image_url" not in sent(model.requests[-1]) and "iVBOR" not in sent(model.requests[-1])
 
 
 @every_provider

@@ -9,7 +9,7 @@ from django_aiui.testing.model_server import Turn
 from tests.harness.processes import ROOT
 from tests.harness.site import make_user
 from tests.providers.adapters.doors import finish, happens, sent, start, stop
-from tests.providers.replies import calls, cards
+from tests.providers.replies import calls, cards, png_url
 
 praisonai = pytest.importorskip("django_aiui.providers.adapters.praisonai", exc_type=ImportError)
 sdk = pytest.importorskip("praisonaiagents")
@@ -83,7 +83,7 @@ def test_an_agent_that_is_handed_off_to_keeps_nothing(chat, model):
     turns = calls("transfer_to_billing"), "It is paid.", "All settled."
     reply = chat(provider, *turns)("ada-secret")
     assert [part.agent_name for part in reply.each(MemberPart)] == ["Billing"]
-    assert reply.content.strip() == "All settled." and "ada-secret" in sent(model.requests[1])
+    assert reply.content == "All settled." and "ada-secret" in sent(model.requests[1])
     chat(provider, *turns)("Hi", user=make_user())
     assert not any("ada-secret" in sent(request) for request in model.requests[3:])
     assert not billing.chat_history
@@ -128,12 +128,17 @@ def test_the_agents_hooks_and_model_settings_apply(chat, model):
     assert (seen, model.requests[0].body["temperature"]) == (["stock"], 0.25)
 
 
-def test_a_fallback_model_takes_over(chat):
+def test_a_fallback_model_takes_over(chat, monkeypatch):
+    from praisonaiagents.config.feature_configs import LLMConfig
+
+    backoff = "praisonaiagents.llm.error_classifier._calculate_service_backoff"
+    monkeypatch.setattr(backoff, lambda *args: 0)
+
     def script(request):
         down = Turn(status=503, error="Service unavailable: overloaded")
         return down if request.body["model"] == "scripted" else "From the spare."
 
-    own = agent(model=sdk.LLMConfig(model="scripted", fallback_models=["spare"]), retry=False)
+    own = agent(model=LLMConfig(model="scripted", fallback_models=["spare"]), retry=False)
     assert chat(Provider(agent=own), script)("Hi").content == "From the spare."
 
 
@@ -150,7 +155,7 @@ def test_require_approval_asks_in_the_chat(answer, status, chat):
     ran = []
 
     @require_approval()
-    def cancel_order(number: int) -> str:
+    def cancel_order(number: int, reason: str = "") -> str:
         """Cancel an order."""
         ran.append(number)
         return "Cancelled."
@@ -171,8 +176,6 @@ def test_an_image_agents_picture_is_an_element(chat, model):
 
 
 def test_an_image_agent_may_answer_with_a_dict(chat):
-    from tests.providers.replies import png_url
-
     class Painter(sdk.ImageAgent):
         def generate_image(self, prompt):
             return {"data": [{"url": png_url()}]} if prompt == "boat" else {"error": "No."}

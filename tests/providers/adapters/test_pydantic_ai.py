@@ -43,10 +43,10 @@ def test_its_own_approvals_are_asked_in_the_chat(up_front, answer, status, chat)
 
 
 def test_model_retry_reaches_the_model_and_the_card(chat, model):
-    def find(name: str) -> str:
+    def find(who: str) -> str:
         raise sdk.ModelRetry("Give the full name.")
 
-    reply = chat(provider(tools=[find]), calls("find", name="A"), "Who?")("Find A")
+    reply = chat(provider(tools=[find]), calls("find", who="A"), "Who?")("Find A")
     assert "Give the full name." in cards(reply)[0].result["error"]
     assert "Give the full name." in model.requests[1].text
 
@@ -64,11 +64,11 @@ def test_binary_content_is_shown(wrap, chat):
 
 def test_a_structured_output_is_shown_as_json(chat):
     @dataclass
-    class City:
-        name: str
+    class Place:
+        city: str
 
-    reply = chat(provider(output_type=City), calls("final_result", name="Zürich"))("Where?")
-    assert reply.content == '```json\n{\n  "name": "Zürich"\n}\n```' and not cards(reply)
+    reply = chat(provider(output_type=Place), calls("final_result", city="Zürich"))("Where?")
+    assert reply.content == '```json\n{\n  "city": "Zürich"\n}\n```' and not cards(reply)
 
 
 def test_our_tool_never_runs_without_its_permission(chat, model):
