@@ -9,6 +9,7 @@ from contextlib import suppress
 from contextvars import Context
 
 from django_aiui.chat.bots import inbox
+from django_aiui.chat.bots.platform import PlatformError
 from django_aiui.chat.bots.registry import BotFault, get_bot
 from django_aiui.chat.bots.turn import Turn
 from django_aiui.chat.models import BotMessage
@@ -78,19 +79,22 @@ class Bridge:
             except inbox.Lost:
                 return
             except Exception as failure:
-                # A platform's exception may quote a token or a message.
-                stack = "".join(traceback.format_tb(failure.__traceback__))
-                logger.error(
-                    "Bot message %s failed with %s\n%s", row, type(failure).__name__, stack
-                )
+                logger.error("Bot message %s was not answered: %s", row, _describe(failure))
                 with suppress(Exception):
-                    await turn.apologise()
+                    await turn.give_up()
             await patiently(query, inbox.finish, row)
         except BotFault as fault:
             logger.error("%s", fault)
         finally:
             del self._turns[row.pk]
             self.poke()
+
+
+def _describe(failure: Exception) -> str:
+    """The text of any other exception may quote a token or a message."""
+    if isinstance(failure, PlatformError):
+        return str(failure)
+    return "".join([f"{type(failure).__name__}\n", *traceback.format_tb(failure.__traceback__)])
 
 
 _bridges: dict[asyncio.AbstractEventLoop, Bridge] = {}

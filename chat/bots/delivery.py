@@ -55,7 +55,14 @@ class Delivery:
         return split(self._platform.prepare(spans), self._platform.post_length)
 
     async def send(self, post: Post) -> None:
-        await persistently(partial(self._platform.send, self.letter.message, post))
+        send = partial(self._platform.send, self.letter.message)
+        try:
+            await persistently(partial(send, post))
+        except PlatformError as failure:
+            if isinstance(failure, TryAgain) or not any(span.url for span in post.spans):
+                raise
+            # One address that the platform finds invalid must not cost the whole post.
+            await persistently(partial(send, Post([code_block(post.text)])))
 
     async def say(self, *spans: Span) -> None:
         for post in self.posts(list(spans)):

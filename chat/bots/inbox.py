@@ -49,11 +49,16 @@ class Lost(Exception):
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def _waiting() -> QuerySet[BotMessage]:
     return BotMessage.objects.filter(done=False).order_by("pk")
+
+
+def storable(message: Incoming) -> Incoming:
+    """`message` as it will be read back, or a `ValueError`."""
+    return LETTER.validate_python({"message": strict_json(message)}).message
 
 
 def put(bot: Bot, message: Incoming) -> None:
@@ -62,12 +67,10 @@ def put(bot: Bot, message: Incoming) -> None:
     key = f"bot-{_digest(f'{bot.name} {message.conversation}')}"
     if not (message.addressed or Session.objects.owned_by(owner).filter(key=key).exists()):
         return
-    # Validated now, so that whatever is acknowledged can be read back.
-    letter = LETTER.validate_python(strict_json(Letter(message)))
     session = open_session(owner, key)
     if not message.pressed and _waiting().filter(session=session).count() >= MOST_WAITING:
         raise Refusal("rate_limited", _("Too many messages are waiting."), retry_after=60)
-    fields = {"bot": bot.name, "letter": LETTER.dump_python(letter)}
+    fields = {"bot": bot.name, "letter": LETTER.dump_python(Letter(message))}
     BotMessage.objects.get_or_create(session=session, key=_digest(message.id), defaults=fields)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from django.http import HttpRequest, HttpResponse
+from pydantic import ConfigDict, with_config
 
 from django_aiui.chat.bots.posts import Post, Span
 from django_aiui.media.limits import UPLOAD_BYTES
@@ -31,6 +32,7 @@ class File:
     size: int = 0
 
 
+@with_config(ConfigDict(coerce_numbers_to_str=True))
 @dataclass(kw_only=True)
 class Incoming:
     """A message from a person."""

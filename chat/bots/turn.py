@@ -1,7 +1,6 @@
 """One message's turn: start its run, pass on questions and answers, and post the reply."""
 
 import asyncio
-import logging
 from contextlib import suppress
 from uuid import UUID
 
@@ -14,7 +13,7 @@ from django_aiui.chat.bots import inbox
 from django_aiui.chat.bots.attachments import uploaded
 from django_aiui.chat.bots.delivery import Delivery, persistently
 from django_aiui.chat.bots.platform import Incoming, PlatformError
-from django_aiui.chat.bots.posts import Span
+from django_aiui.chat.bots.posts import Post, Span
 from django_aiui.chat.bots.questions import Question
 from django_aiui.chat.bots.registry import Bot
 from django_aiui.chat.models import BotMessage
@@ -22,13 +21,10 @@ from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import Abort, Answer, Chat, parse
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.runs.run import plain_failure
 from django_aiui.chat.runs.starts import Start
 from django_aiui.chat.transcript.labels import one_line
 from django_aiui.chat.transcript.parts import QuestionPart, Transcript
 from django_aiui.db import patiently, query
-
-logger = logging.getLogger("django_aiui")
 
 STOP = "/stop"
 PASSING = ("busy", "too_many_runs", "unavailable")
@@ -52,24 +48,29 @@ class Turn:
         if self._message.sender not in self._bot.allowed:  # Removed since the message came.
             return
         set_script_prefix(self._letter.script_prefix)
+        if self._letter.language:
+            translation.activate(self._letter.language)
         typing = asyncio.create_task(self._show_typing())
         try:
-            with translation.override(self._letter.language):
-                try:
-                    reply = await self._run()
-                except Refusal as refusal:
-                    await self._delivery.save()  # Its session may be what has gone.
-                    await self._say(refusal.error)
-                else:
-                    typing.cancel()
-                    await self._delivery.conclude(reply)
-        except PlatformError as failure:
-            logger.error("Bot message %s could not be answered: %s", self._row, failure)
+            reply = await self._run()
+        except Refusal as refusal:
+            await self._delivery.save()  # Its session may be what has gone.
+            await self._say(refusal.error)
+            return
         finally:
             typing.cancel()
+        await self._delivery.conclude(reply)
 
-    async def apologise(self) -> None:
-        await self._say(plain_failure().error)
+    async def give_up(self) -> None:
+        """After `take` has failed. A run left waiting for an answer would hold up the queue."""
+        if self._letter.run_id:
+            await self._stop()
+        await self._bot.platform.send(
+            self._message, Post([Span(_("The reply could not be posted here."))])
+        )
+
+    async def _stop(self) -> None:
+        await patiently(engine().stop, self._owner, Abort(run_id=UUID(self._letter.run_id)))
 
     async def _say(self, text: str) -> None:
         await self._delivery.say(Span(text))
@@ -77,7 +78,7 @@ class Turn:
     async def _show_typing(self) -> None:
         with suppress(PlatformError):
             while True:
-                if self._question is None:
+                if not (self._question and self._question.part.status == "open"):
                     await self._bot.platform.show_typing(self._message)
                 await asyncio.sleep(TYPING_EVERY)
 
@@ -88,7 +89,7 @@ class Turn:
         if _is_stop(message):
             raise Refusal("no_active_run", _("There is nothing to stop."))
         if not (message.text.strip() or message.files):
-            raise Refusal("unsupported", _("Only text, photos and files can be passed on."))
+            raise Refusal("unsupported", _("Please send text, a photo or a file."))
         if not self._letter.run_id and await self._start():
             return await self._follow()
         # Its run was started by a process that has gone, so no question of it can be answered.
@@ -193,7 +194,7 @@ class Turn:
                 raise Refusal("forbidden", _("Only the person who asked can answer or stop this."))
             return False
         if _is_stop(other):
-            await patiently(engine().stop, self._owner, Abort(run_id=UUID(self._letter.run_id)))
+            await self._stop()
             return True
         if question and pk > question.seen_up_to and not other.files:
             response = question.response_in(other)

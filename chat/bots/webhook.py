@@ -48,12 +48,13 @@ async def _receive(request: HttpRequest, name: str) -> HttpResponse:
     if not bot.platform.verify(request):
         raise Refusal("forbidden", _("The secret or signature is missing, wrong or too old."))
     try:
-        message = await bot.platform.read(request)
+        found = await bot.platform.read(request)
+        if not isinstance(found, Incoming):
+            return HttpResponse() if found is None else found
+        message = inbox.storable(found)
     except MALFORMED as failure:
         logger.warning("Bot %s could not read a request: %s", name, type(failure).__name__)
         raise Refusal("invalid", _("The body is not what this platform sends.")) from None
-    if not isinstance(message, Incoming):
-        return HttpResponse() if message is None else message
     await _admit(bot, message)
     return bot.platform.acknowledge(message)
 

@@ -160,11 +160,12 @@ def test_a_pause_that_is_asked_for_is_kept_and_an_outage_waited_out(site, chat):
     assert second - first >= 1
 
 
-def test_a_reply_that_is_refused_for_good_does_not_block_the_next(site, chat):
+@pytest.mark.parametrize("first", [say("one"), play(plays.refund)], ids=["reply", "question"])
+def test_a_post_that_is_refused_for_good_is_told_and_blocks_nothing(site, chat, first):
     chat.faults[chat.send_method].append(403)
-    chat.write(site, say("one"))
+    chat.write(site, first)
     chat.write(site, say("two"))
-    assert chat.texts(1) == ["two"]
+    assert chat.texts(2) == ["The reply could not be posted here.", "two"]
 
 
 def test_a_failed_run_is_told_without_its_details(site, chat):

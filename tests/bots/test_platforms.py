@@ -82,7 +82,7 @@ def test_a_telegram_album_is_one_message_with_each_photo_at_its_largest(site, te
 
 def test_telegram_is_told_what_cannot_be_passed_on(site, telegram):
     telegram.write(site, "", dice={"emoji": "🎲", "value": 3})
-    assert telegram.texts(1) == ["Only text, photos and files can be passed on."]
+    assert telegram.texts(1) == ["Please send text, a photo or a file."]
 
 
 def test_an_image_that_telegram_refuses_as_a_photo_goes_as_a_document(site, telegram):
@@ -150,6 +150,14 @@ def test_slack_gets_rich_text_that_notifies_nobody_and_unfurls_nothing(site, sla
     assert "<" not in sent.fields["text"]
     switches = ("mrkdwn", "link_names", "unfurl_links", "unfurl_media")
     assert [sent.fields[name] for name in switches] == [False] * 4
+
+
+def test_a_post_whose_link_slack_refuses_goes_as_code(site, slack):
+    slack.faults[slack.send_method].append(400)
+    slack.write(site, play(plays.say, text=f"See {slack.url}"))
+    [sent] = slack.wait_for(1)
+    [section] = sent.fields["blocks"][0]["elements"]
+    assert (section["type"], sent.text) == ("rich_text_preformatted", f"See {slack.url}")
 
 
 def test_slacks_token_goes_to_no_other_host(site, slack, monkeypatch):

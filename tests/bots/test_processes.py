@@ -1,6 +1,8 @@
 """Crashes, several servers and hosts' own settings."""
 
 import itertools
+import json
+import re
 from datetime import timedelta
 
 from django.conf import settings
@@ -9,8 +11,9 @@ from django.utils import timezone
 from django_aiui.chat.models import BotMessage, Message, Run
 from tests.bots import plays
 from tests.bots.conftest import settled
+from tests.bots.platforms import Delivery, Sent, StandIn
 from tests.harness.plays import play
-from tests.harness.processes import until
+from tests.harness.processes import ROOT, until
 
 
 def say(text, **options):
@@ -65,6 +68,26 @@ def test_a_strict_host_takes_webhooks_and_its_rate_limit_is_told(start_site, bot
     for chat in (telegram, slack):
         chat.write(site, "Hello", files=[("notes.txt", b"Buy pens")])
         assert chat.texts(1)[0].startswith("Too many messages in a minute. Try again in")
+
+
+class Intranet(StandIn):
+    def answer(self, path, request):
+        self.sent.append(Sent(request.fields()))
+        return 200, {}
+
+
+def test_the_manuals_own_platform_works(start_site, owner, tmp_path):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/bots.md").read_text(), re.S)
+    (tmp_path / "intranet.py").write_text(next(code for code in examples if "(Platform)" in code))
+    with Intranet() as chat:
+        entry = {"BACKEND": "intranet.Intranet", "OWNER": owner.username, "ALLOW": [7]}
+        entry["OPTIONS"] = {"url": chat.url, "secret": "open sesame"}
+        site = start_site({"BOTS": {"in": entry}}, env={"PYTHONPATH": str(tmp_path)})
+        body = json.dumps({"id": 1, "room": 2, "user": 7, "text": say("**Hello**")}).encode()
+        for secret, status in (("wrong", 403), ("open sesame", 200)):
+            answer = chat.deliver(site, Delivery(body), "in", {"X-Secret": secret})
+            assert answer.status_code == status
+        assert chat.wait_for(1)[0].fields == {"room": "2", "text": "Hello"}
 
 
 def test_under_wsgi_the_answer_names_the_cause(client, settings, bots, telegram):
