@@ -81,12 +81,13 @@ def _status(part: ToolPart | MemberPart, message: Transcript) -> StepStatus:
 
 
 def _tool(part: ToolPart, message: Transcript) -> SafeString:
+    seconds = (part.duration_ms or 0) / 1000
     return fill(
         "tool",
         part=part,
         status=_status(part, message),
         label=part.description.removeprefix(part.icon).strip() or part.name,
-        seconds=f"{part.duration_ms / 1000:.1f}" if (part.duration_ms or 0) >= 100 else "",
+        seconds=f"{seconds:.1f}" if seconds >= 0.1 else "",
         arguments=_shown(part.args),
         result=_shown(part.result),
         full_url=web_url(part.full_url),
