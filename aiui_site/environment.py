@@ -3,6 +3,7 @@
 import os
 import warnings
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -34,6 +35,13 @@ def url(name: str, schemes: set[str], example: str) -> SplitResult | None:
     raise _not_a_url(name, example)
 
 
+def require_extra(name: str, extra: str, module: str) -> None:
+    if not find_spec(module):
+        raise ImproperlyConfigured(
+            f"{name} needs the {extra} extra. In a checkout: pip install '.[{extra}]'"
+        )
+
+
 def database(data_dir: Path) -> dict[str, Any]:
     if variable("DATABASE_URL"):
         chosen = _database_at(variable("DATABASE_URL"))
@@ -42,6 +50,7 @@ def database(data_dir: Path) -> dict[str, Any]:
     if "sqlite" in chosen["ENGINE"]:
         chosen["OPTIONS"] = SQLITE_OPTIONS | chosen.get("OPTIONS", {})
     elif "postgres" in chosen["ENGINE"]:
+        require_extra("DATABASE_URL", "postgres", "psycopg")
         chosen["OPTIONS"] = {"connect_timeout": 5} | chosen.get("OPTIONS", {})
     return chosen
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from aiui_site.data_dir import open_data_dir, secret_key
-from aiui_site.environment import database, url, variable
+from aiui_site.environment import database, require_extra, url, variable
 
 DEBUG = variable("AIUI_DEBUG").lower() in {"1", "true", "yes", "on"}
 DATA_DIR = open_data_dir(variable("AIUI_DATA_DIR") or "var")
@@ -83,11 +83,13 @@ STORAGES: dict[str, dict[str, Any]] = {
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 if _bucket := variable("AIUI_S3_BUCKET"):
+    require_extra("AIUI_S3_BUCKET", "s3", "storages")
     STORAGES["aiui"] = {
         "BACKEND": "storages.backends.s3.S3Storage",
         "OPTIONS": {"bucket_name": _bucket},
     }
 if url("REDIS_URL", {"redis", "rediss", "unix"}, "redis://host:6379/0"):
+    require_extra("REDIS_URL", "redis", "channels_redis")
     CHANNEL_LAYERS = {
         "default": {
             "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",

@@ -31,3 +31,14 @@ def test_serve_does_the_main_job_in_an_empty_folder(install, tmp_path):
         assert {admin.get(url).status_code for url in static_urls(admin.get("").text)} == {200}
         assert "WARNING" not in server.log
         assert "Warning" not in server.log
+
+
+def test_a_missing_extra_is_named(install, tmp_path):
+    wanted = {
+        "postgres": {"DATABASE_URL": "postgres://127.0.0.1/chat"},
+        "redis": {"REDIS_URL": "redis://127.0.0.1"},
+        "s3": {"AIUI_S3_BUCKET": "chat"},
+    }
+    for extra, env in wanted.items():
+        [line] = Project(tmp_path, bin=install).run("serve", status=1, **env).splitlines()
+        assert f"needs the {extra} extra" in line
