@@ -11,7 +11,7 @@ from django.utils import translation
 
 from django_aiui.chat.doors.consumer import ChatConsumer
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.runs.shutdown import hook_into_daphne, lifespan
+from django_aiui.chat.runs.shutdown import answering, hook_into_daphne, lifespan, start_with_daphne
 from django_aiui.media.backpressure import SEND
 
 mounted: list[Any] = []
@@ -21,15 +21,19 @@ mounted: list[Any] = []
 def with_chat(application: Any) -> Any:
     """Serve the chat's socket wherever its URLs are included, and pass all else on."""
     mounted.append(application)
+    start_with_daphne()
 
     async def site(scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "lifespan":
             return await lifespan(application, scope, receive, send)
         engine()  # Its upkeep ends the runs that a dead process left, whatever is asked for.
         hook_into_daphne(asyncio.get_running_loop())
-        if scope["type"] == "websocket" and (request := _chat_handshake(scope)):
+        scope = {**scope, SEND: send}
+        if scope["type"] == "http":
+            answering.add(asyncio.current_task())
+        elif scope["type"] == "websocket" and (request := _chat_handshake(scope)):
             return await ChatConsumer(request)(scope, receive, send)
-        return await application({**scope, SEND: send}, receive, send)
+        return await application(scope, receive, send)
 
     return site
 

@@ -1,6 +1,6 @@
-"""Holds a download back while its client is behind.
+"""Holds a download or a socket back while its client is behind.
 
-daphne takes whatever a response yields and queues it in memory. Twisted, beneath it, does tell a
+daphne takes whatever it is sent and queues it in memory. Twisted, beneath it, does tell a
 registered producer when to pause. Other servers make `send` wait, and need none of this.
 """
 
@@ -32,14 +32,18 @@ class Valve:
 @contextmanager
 def valve_for(scope: Mapping[str, Any]) -> Iterator[Valve]:
     valve = Valve()
-    # daphne's `send` is `partial(handle_reply, request)`.
-    request = next(iter(getattr(scope.get(SEND), "args", ())), None)
-    if not (request and hasattr(request, "registerProducer") and getattr(request, "channel", None)):
+    # daphne's `send` is `partial(handle_reply, protocol)`.
+    protocol: Any = next(iter(getattr(scope.get(SEND), "args", ())), None)
+    is_socket = scope.get("type") == "websocket"
+    link = "transport" if is_socket else "channel"
+    if not (hasattr(protocol, "registerProducer") and getattr(protocol, link, None)):
         yield valve
         return
-    request.registerProducer(valve, True)
+    if is_socket:
+        protocol.unregisterProducer()  # The HTTP connection that the socket was made from.
+    protocol.registerProducer(valve, True)
     try:
         yield valve
     finally:
-        if getattr(request, "channel", None):
-            request.unregisterProducer()
+        if getattr(protocol, link, None):
+            protocol.unregisterProducer()

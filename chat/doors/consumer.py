@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from contextlib import suppress
 from typing import Any
 
 from channels.consumer import get_handler_name
@@ -12,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from django_aiui.chat import requests
 from django_aiui.chat.access import check_may_chat, logged_out
-from django_aiui.chat.doors.outbox import Outbox, Overflow
+from django_aiui.chat.doors.outbox import Outbox
 from django_aiui.chat.doors.sockets import sockets
 from django_aiui.chat.logins import SUBPROTOCOL, Login, authenticate
 from django_aiui.chat.owners import Owner
@@ -22,13 +23,17 @@ from django_aiui.chat.runs.frames import Frame
 from django_aiui.chat.runs.starts import Start
 from django_aiui.chat.runs.watcher import Watcher
 from django_aiui.conf import config
-from django_aiui.db import hooks, query
+from django_aiui.db import UNAVAILABLE, hooks, query
+from django_aiui.media.backpressure import valve_for
 from django_aiui.values import clean_text
 
 logger = logging.getLogger("django_aiui")
 
 CLOSE_CODES = {"unauthenticated": 4401, "forbidden": 4403}
 TOO_SLOW = 4408
+TRY_AGAIN = 4503
+CLIENT_GONE = (OSError, RuntimeError)
+"""What a server may raise from `send`, just before it says that the client has gone."""
 MOST_WATCHED = 200
 
 
@@ -65,21 +70,21 @@ class ChatConsumer(AsyncWebsocketConsumer):
         except Refusal as refusal:
             await self.close(CLOSE_CODES[refusal.code])
             return
+        except UNAVAILABLE:
+            await self.close(TRY_AGAIN)
+            return
         await self.accept(SUBPROTOCOL if SUBPROTOCOL in offered else None)
         sockets().add(self)
         self._tasks.append(asyncio.create_task(self._write()))
 
     async def _write(self) -> None:
-        try:
-            while True:
+        with suppress(*CLIENT_GONE), valve_for(self.scope) as valve:
+            while await valve.open.wait():
                 await self.base_send({"type": "websocket.send", "text": await self._outbox.get()})
-        except Overflow:
-            await self.close(TOO_SLOW)
-        except (OSError, RuntimeError):
-            pass  # The client has gone, and the server is about to say so.
 
     def _send(self, frame: Frame) -> None:
-        self._outbox.put(frame.text(self._html))
+        if not self._outbox.put(frame.text(self._html)):
+            self._hang_up(TOO_SLOW)
 
     def _fall_silent(self) -> None:
         self._closing = True
@@ -89,14 +94,20 @@ class ChatConsumer(AsyncWebsocketConsumer):
         for task in self._tasks:
             task.cancel()
 
-    def log_out(self, refusal: Refusal | None = None) -> None:
-        async def say_goodbye(why: Refusal) -> None:
-            await self.send(Frame({"type": "error", **why.as_json()}).text())
-            await self.close(CLOSE_CODES[why.code])
+    def _hang_up(self, code: int, why: Refusal | None = None) -> None:
+        async def say_goodbye() -> None:
+            with suppress(*CLIENT_GONE):
+                if why:
+                    await self.send(Frame({"type": "error", **why.as_json()}).text())
+                await self.close(code)
 
         if not self._closing:
             self._fall_silent()
-            self._tasks.append(asyncio.create_task(say_goodbye(refusal or logged_out())))
+            self._tasks.append(asyncio.create_task(say_goodbye()))
+
+    def log_out(self, refusal: Refusal | None = None) -> None:
+        why = refusal or logged_out()
+        self._hang_up(CLOSE_CODES[why.code], why)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         data: Any = None
@@ -109,6 +120,8 @@ class ChatConsumer(AsyncWebsocketConsumer):
                 await self._handle(requests.parse(requests.CLIENT_FRAME, data))
         except Refusal as refusal:
             self._refuse(refusal, data)
+        except UNAVAILABLE:
+            self._refuse(unavailable(), data)
         except Exception:
             logger.exception("A frame could not be handled")
             self._refuse(unavailable(), data)
@@ -128,6 +141,8 @@ class ChatConsumer(AsyncWebsocketConsumer):
             return
         owner = await self._current_owner()
         match frame:
+            case requests.ChatFrame() | requests.RegenerateFrame() if engine().closing:
+                self._hang_up(TRY_AGAIN)  # The client sends it again, to another process.
             case requests.ChatFrame() | requests.RegenerateFrame():
                 await self._start(Start(owner, frame))
             case requests.SubscribeFrame(type="subscribe"):

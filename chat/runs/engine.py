@@ -34,13 +34,15 @@ from django_aiui.chat.runs.upkeep import Upkeep
 from django_aiui.chat.runs.watcher import Watcher
 from django_aiui.chat.transcript.parts import Transcript
 from django_aiui.conf import config
-from django_aiui.db import patiently, query, writer
+from django_aiui.db import UNAVAILABLE, patiently, query, writer
 from django_aiui.providers import AgentSpec
 
 logger = logging.getLogger("django_aiui")
 
 STOP_WAIT = 3.0
 POLL = 0.1
+IN_THE_WAY = ("busy", "too_many_runs")
+"""The refusals that a dead process's run may be the cause of."""
 
 
 @dataclass(frozen=True)
@@ -108,12 +110,12 @@ class Engine:
         started: asyncio.Future[Started],
     ) -> None:
         try:
-            begun = await self._starts.submit((start, agent.name))
+            begun = await self._begin(start, agent)
             run = None
             if isinstance(begun, Begun):
                 run = LiveRun(start, agent, begun, self.hub, on_pause=self._upkeep.poke)
         except Exception as failure:
-            if not isinstance(failure, Refusal):
+            if not isinstance(failure, (Refusal, *UNAVAILABLE)):
                 logger.exception("A run could not be started")
             if not started.done():
                 started.set_exception(failure if isinstance(failure, Refusal) else unavailable())
@@ -131,6 +133,15 @@ class Engine:
             finally:
                 del self.hub.runs[run.id]
             await run.afterwork()
+
+    async def _begin(self, start: Start, agent: AgentSpec) -> Begun | Repeated:
+        try:
+            return await self._starts.submit((start, agent.name))
+        except Refusal as refusal:
+            if refusal.code not in IN_THE_WAY:
+                raise
+        await self._upkeep.end_abandoned()
+        return await self._starts.submit((start, agent.name))
 
     async def stop(self, owner: Owner, abort: Abort) -> str | None:
         """Stop the live run, wherever it is, and give its id once the reply is stored."""
@@ -203,7 +214,7 @@ class Engine:
         """Start nothing more, give live runs their grace, and store the rest as interrupted."""
         self.closing = True
         for run in self.hub.runs.values():
-            if run.feed.reply.status == "paused":  # Nobody can reach this process to answer.
+            if run.feed.reply.status == "paused":  # An answer is unlikely to come in time.
                 run.interrupt()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._idle(), config().SHUTDOWN_GRACE)

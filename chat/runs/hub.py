@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from django_aiui.chat.runs.run import LiveRun
 
 IN_FLIGHT = 0.3
-"""Seconds that a frame may trail the database by before its watcher counts as behind."""
+"""Seconds for which a watcher that trails the database may get no frame, before it is mended."""
 
 
 class Hub:
@@ -55,15 +55,15 @@ class Hub:
             watcher.sync()
 
     def compare(self, topic: Topic, stored: Position) -> None:
-        """Mend the watchers that are behind what another process has stored."""
+        """Mend the watchers that are behind what is stored, unless frames still reach them."""
 
-        def mend() -> None:
-            for watcher in tuple(self.watchers.get(topic, ())):
-                if watcher.is_behind(stored):
-                    watcher.sync()
+        def mend(watcher: Watcher, was_at: Position | None) -> None:
+            if watcher.position == was_at and watcher in self.watchers.get(topic, ()):
+                watcher.sync()
 
-        if any(watcher.is_behind(stored) for watcher in self.watchers.get(topic, ())):
-            asyncio.get_running_loop().call_later(IN_FLIGHT, mend)
+        for watcher in self.watchers.get(topic, ()):
+            if watcher.is_behind(stored):
+                asyncio.get_running_loop().call_later(IN_FLIGHT, mend, watcher, watcher.position)
 
     def live_reply(self, run_id: str, topic: Topic, *, html: bool) -> tuple[Json, Position] | None:
         """A reply that is being made here, for someone who found it in the session `topic`."""

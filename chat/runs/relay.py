@@ -10,11 +10,13 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
 import orjson
+from channels.exceptions import ChannelFull
 from channels.layers import InMemoryChannelLayer, get_channel_layer
 from django.utils.crypto import salted_hmac
 
@@ -24,7 +26,8 @@ from django_aiui.chat.runs.hub import Hub
 logger = logging.getLogger("django_aiui")
 
 EVERYONE = ""
-HEARTBEAT = 5.0
+HEARTBEAT = 3.0
+"""RedisChannelLayer's `receive` fails after five seconds without a message."""
 PATIENCE = 2.0
 ANSWER_WAIT = 1.0
 
@@ -44,6 +47,7 @@ class Peer:
 class Relay:
     def __init__(self, layer: Any, hub: Hub, on_poke: Callable[[], None]) -> None:
         self.connected = False
+        self._away = False
         self._layer = layer
         self._hub = hub
         self._on_poke = on_poke
@@ -81,6 +85,8 @@ class Relay:
         self, run_id: str, topic: Topic, *, html: bool
     ) -> tuple[Json, Position] | None:
         """Ask the run's owner for it. Every frame after the answer is forwarded here."""
+        if self._away:
+            return None
         ticket = uuid4().hex
         self._asked[ticket] = asyncio.get_running_loop().create_future()
         self._post(EVERYONE, "ask", topic, run_id, html, ticket)
@@ -97,9 +103,9 @@ class Relay:
             try:
                 await self._session()
             except* Exception as failures:
-                if self.connected:
+                if not self._away:
                     logger.warning("The channel layer is away: %r", failures.exceptions[0])
-            self.connected = False
+            self.connected, self._away = False, True
             self._outbox.clear()
             await asyncio.sleep(1)
 
@@ -109,12 +115,13 @@ class Relay:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._listen())
                 await self._soon(self._layer.group_add(self._group, self._channel))
-                self.connected = True
+                self.connected, self._away = True, False
                 tasks.create_task(self._send_posted())
                 await self._beat()
         finally:
             self._peers.clear()
-            await self._soon(self._layer.group_discard(self._group, self._channel))
+            with suppress(Exception):  # It would hide why this ended, even a cancellation.
+                await self._soon(self._layer.group_discard(self._group, self._channel))
 
     @staticmethod
     async def _soon(work: Coroutine[Any, Any, Any]) -> Any:
@@ -143,7 +150,8 @@ class Relay:
                 if channel == EVERYONE:
                     await self._soon(self._layer.group_send(self._group, message))
                 else:
-                    await self._soon(self._layer.send(channel, message))
+                    with suppress(ChannelFull):  # That process is dead, or will mend the gap.
+                        await self._soon(self._layer.send(channel, message))
 
     async def _listen(self) -> None:
         self._heard_self = time.monotonic()

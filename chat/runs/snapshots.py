@@ -74,7 +74,7 @@ def read_snapshot(owner: Owner, key: str, html: bool) -> Snapshot:
     last = page.messages[-1] if page.messages else None
     return Snapshot(
         key,
-        Position(str(session.pk), session.revision, last.seq if last else 0),
+        Position(str(session.pk), session.revision, max(session.seq, last.seq if last else 0)),
         session.title,
         page.messages,
         [drawn_json(message, html) for message in page.messages],

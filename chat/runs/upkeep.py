@@ -17,6 +17,7 @@ from django_aiui.chat.runs.frames import Position, Topic
 from django_aiui.chat.runs.hub import Hub
 from django_aiui.chat.runs.leases import LEASE, interrupt_abandoned, renew
 from django_aiui.chat.runs.saves import Save, save_runs
+from django_aiui.chat.runs.snapshots import NOWHERE
 from django_aiui.conf import config
 from django_aiui.db import UNAVAILABLE, query, writer
 
@@ -24,6 +25,8 @@ logger = logging.getLogger("django_aiui")
 
 CHECKPOINT = 1.0
 LEASE_CHECK = 3.0
+ROLL_CALL = 3.0
+MOST_IN_A_QUERY = 500
 SLACK = timedelta(seconds=5)
 """For clocks that differ, and for changes that are committed a while after they are stamped."""
 
@@ -32,6 +35,11 @@ def _changed_elsewhere(engine_id: str, since: datetime) -> list[tuple[Topic, Pos
     changed = Session.objects.filter(updated_at__gte=since - SLACK).exclude(writer=engine_id)
     rows = changed.values_list("account", "key", "pk", "revision", "seq")
     return [((account, key), Position(str(pk), *point)) for account, key, pk, *point in rows]
+
+
+def _positions(session_pks: list[str]) -> dict[str, Position]:
+    rows = Session.objects.filter(pk__in=session_pks).values_list("pk", "revision", "seq")
+    return {str(pk): Position(str(pk), *point) for pk, *point in rows}
 
 
 class Upkeep:
@@ -51,6 +59,7 @@ class Upkeep:
         await asyncio.gather(
             self._repeat(self._tend_runs, self._until_poked),
             self._repeat(self._compare, partial(asyncio.sleep, CHECKPOINT)),
+            self._repeat(self._call_roll, partial(asyncio.sleep, ROLL_CALL)),
             self._repeat(self._tend_leases, partial(asyncio.sleep, LEASE_CHECK)),
         )
 
@@ -109,11 +118,28 @@ class Upkeep:
                 self._hub.compare(topic, stored)
         self._compared_at = now
 
+    async def _call_roll(self) -> None:
+        """Find what `_compare` cannot: deleted sessions, and changes with too old a stamp."""
+        watched = [
+            (watcher.topic, watcher.position.session)
+            for watchers in self._hub.watchers.values()
+            for watcher in watchers
+            if watcher.position and watcher.position != NOWHERE
+        ]
+        for first in range(0, len(watched), MOST_IN_A_QUERY):
+            some = set(watched[first : first + MOST_IN_A_QUERY])
+            stored = await query(_positions, [pk for _topic, pk in some])
+            for topic, pk in some:
+                self._hub.compare(topic, stored.get(pk, NOWHERE))
+
     async def _tend_leases(self) -> None:
-        driving = set(self._hub.runs)
-        if driving:
-            await writer(renew, self._engine_id, driving)
+        if self._hub.runs:
+            await writer(renew, self._engine_id, set(self._hub.runs))
+        await self.end_abandoned()
+
+    async def end_abandoned(self) -> None:
+        """Mark the runs of dead processes as interrupted."""
         # While the database was away nobody could renew, so others get time to do so.
         if time.monotonic() - self._away_at > LEASE.total_seconds() / 2:
-            for session in await query(interrupt_abandoned, self._engine_id, driving):
+            for session in await query(interrupt_abandoned, self._engine_id, set(self._hub.runs)):
                 self._hub.changed((session.account, session.key))
