@@ -1,6 +1,7 @@
 """One person's REST client and sockets."""
 
 import json
+from socket import SHUT_RDWR
 
 import httpx
 from django.test import Client as DjangoClient
@@ -60,6 +61,10 @@ class Socket:
         self.send("subscribe", session_id=session_id)
         return self.until("snapshot")[-1]
 
+    def drop(self):
+        """Vanish, with no closing handshake."""
+        self.connection.socket.shutdown(SHUT_RDWR)
+
     def close(self):
         self.connection.close()
 
@@ -79,8 +84,11 @@ class Client(httpx.Client):
         elif user:
             browser = DjangoClient()
             browser.force_login(user)
-            self.session_key = browser.cookies["sessionid"].value
-            self.cookies.set("sessionid", self.session_key, "127.0.0.1")
+            self.use_login(browser.cookies["sessionid"].value)
+
+    def use_login(self, session_key):
+        self.session_key = session_key
+        self.cookies.set("sessionid", session_key, "127.0.0.1")
 
     def socket(self, *, html=False, headers=None, **options):
         sent = {

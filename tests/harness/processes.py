@@ -47,10 +47,13 @@ class Process:
         self._log.seek(0)
         return self._log.read()
 
-    def _listening(self):
-        assert self.process.poll() is None, f"{self.command} ended:\n{self.log[-4000:]}"
+    def is_listening(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def _listening(self):
+        assert self.process.poll() is None, f"{self.command} ended:\n{self.log[-4000:]}"
+        return self.is_listening()
 
     def start(self):
         out = {"stdout": self._log, "stderr": self._log, "stdin": subprocess.DEVNULL}

@@ -14,6 +14,8 @@ from tests.harness.client import Client
 from tests.harness.processes import Process, free_port
 
 PLAYER = {"default": {"BACKEND": "tests.harness.plays.Player"}}
+SERVER = os.environ.get("AIUI_TEST_SERVER") or "daphne"
+"""Or "uvicorn"."""
 _numbers = itertools.count(1)
 
 
@@ -39,7 +41,7 @@ def database_url():
 class Site(Process):
     """`aiui` overrides keys of `AIUI`, and `settings` other settings; both must be JSON."""
 
-    def __init__(self, aiui=None, env=None, settings=None, server="daphne", args=()):
+    def __init__(self, aiui=None, env=None, settings=None, server=SERVER, args=()):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         self._clients = []
@@ -66,6 +68,12 @@ class Site(Process):
         """A client logged in as `user`, or as a new one; by session, or else by API token."""
         client = Client(self.url, None if anonymous else user or make_user(), token=token)
         self._clients.append(client)
+        return client
+
+    def client_of(self, session_key):
+        """A client with a login that exists."""
+        client = self.client(anonymous=True)
+        client.use_login(session_key)
         return client
 
     def close_clients(self):
