@@ -8,9 +8,7 @@ from django.db.models import F, QuerySet
 from django.http import HttpResponseBase
 from django.urls import path
 from django.utils.translation import gettext as _
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
-from pydantic import BaseModel, Field, RootModel
+from pydantic import BaseModel, Field
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -35,10 +33,6 @@ class Upload(FileInfo):
     session_id: str
     sent: bool
     """Whether it is on a message, and so can no longer be withdrawn."""
-
-
-class NewUpload(RootModel[Upload]):
-    pass
 
 
 class Uploads(BaseModel):
@@ -68,6 +62,17 @@ UPLOAD_BODY: dict[str, Any] = {
 }
 
 
+def store_upload(owner: Owner, key: str | None, data: bytes, name: str) -> Attachment:
+    """Raises `MediaError` or `Refusal`. A session that is new is made once the file has passed."""
+    limits.check_size(len(data), limits.UPLOAD_BYTES)
+    check_storage(owner, len(data))
+    row = store.examine(data, name, uploaded=True)
+    try:
+        return store.save(row, data, open_session(owner, key).pk)
+    except store.StorageError:
+        raise Refusal("unavailable", _("The file could not be stored. Try again.")) from None
+
+
 def _upload_json(row: Attachment, session: Session) -> Upload:
     return {**row.info(), "session_id": session.key, "sent": row.message_id is not None}
 
@@ -86,19 +91,6 @@ class FilesView(ChatView):
         return super().handle_exception(exc)
 
 
-# On a method, `extend_schema` would build on the host's DEFAULT_SCHEMA_CLASS and not on ours.
-@extend_schema(
-    methods=["GET"],
-    parameters=[
-        OpenApiParameter("session_id", UPLOAD_BODY["properties"]["session_id"], required=True)
-    ],
-    responses={200: Uploads},
-)
-@extend_schema(
-    methods=["POST"],
-    request={"multipart/form-data": UPLOAD_BODY},
-    responses={201: NewUpload},
-)
 class UploadsView(FilesView):
     parser_classes = [MultiPartParser]
 
@@ -120,18 +112,10 @@ class UploadsView(FilesView):
         if len(files := request.FILES.getlist("file")) != 1:
             raise Refusal("invalid", _("file: send one file, as multipart/form-data."))
         data = files[0].read(limits.UPLOAD_BYTES + 1)
-        limits.check_size(len(data), limits.UPLOAD_BYTES)
-        check_storage(self.owner, len(data))
-        row = store.examine(data, files[0].name or "", uploaded=True)
-        session = open_session(self.owner, key)
-        try:
-            store.save(row, data, session.pk)
-        except store.StorageError:
-            raise Refusal("unavailable", _("The file could not be stored. Try again.")) from None
-        return Response(_upload_json(row, session), 201)
+        row = store_upload(self.owner, key, data, files[0].name or "")
+        return Response(_upload_json(row, row.session), 201)
 
 
-@extend_schema(methods=["DELETE"], responses={204: None})
 class UploadView(FilesView):
     def delete(self, request: Request, id: UUID) -> Response:
         """Withdraw an upload that has not been sent."""
@@ -146,23 +130,6 @@ class UploadView(FilesView):
         raise Refusal("already_sent", _("This file is part of a message, and goes with its chat."))
 
 
-@extend_schema(
-    methods=["GET"],
-    parameters=[
-        *(
-            OpenApiParameter(name, bool, description=field.description or "")
-            for name, field in MediaQuery.model_fields.items()
-        ),
-        *(OpenApiParameter(name, str, "header") for name in ("Range", "If-None-Match")),
-    ],
-    responses={
-        (200, "*/*"): OpenApiTypes.BINARY,
-        (206, "*/*"): OpenApiTypes.BINARY,
-        304: None,
-        412: None,
-        416: None,
-    },
-)
 class MediaView(FilesView):
     def identify(self, request: Request) -> Owner:
         # Staff need not be allowed to chat in order to inspect chats.

@@ -1,9 +1,9 @@
 """The bodies, query parameters and answers that only REST has."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from django_aiui.chat import protocol, requests
 from django_aiui.chat.conversation.history import PAGE_SIZE
@@ -19,8 +19,15 @@ class Waiting(BaseModel):
     """Whether to answer only once the run has ended or has a question."""
 
 
+def _not_empty(text: str, *others: str) -> ConfigDict:
+    """Tells the OpenAPI document what the engine checks."""
+    with_text = {"required": [text], "properties": {text: {"type": "string", "minLength": 1}}}
+    choices: Any = [with_text, *({"required": [name]} for name in others)]
+    return ConfigDict(json_schema_extra={"anyOf": choices})
+
+
 class Send(requests.Chat, Waiting):
-    pass
+    model_config = _not_empty("content", "attachment_ids", "edit_of")
 
 
 class Remake(requests.Start, Waiting):
@@ -33,6 +40,8 @@ class Respond(requests.Answer, Waiting):
 
 class RunBody(BaseModel):
     """A `chat` under the names of the SSE door."""
+
+    model_config = _not_empty("message", "attachment_ids")
 
     message: requests.Content = ""
     session_id: requests.SessionId | None = None

@@ -16,7 +16,7 @@ from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.runs.feed import FRAME_CHARS
 from django_aiui.chat.runs.frames import END_TYPES, Json
 from django_aiui.chat.transcript import parts
-from django_aiui.chat.transcript.fold import Change, Changes, _change
+from django_aiui.chat.transcript.fold import Change, Changes, part_change
 from django_aiui.chat.transcript.parts import ElementPart, Part, TextPart, Transcript
 
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -121,7 +121,7 @@ class Progress:
         for part in reply.parts:
             if isinstance(part, TextPart):
                 new, skip = part.text[skip:] if text_holds else "", max(0, skip - len(part.text))
-                changes += [_change("run_content", part, token=token) for token in _pieces(new)]
+                changes += [part_change("run_content", part, token=token) for token in _pieces(new)]
             elif part.id > self.newest or part.id in self.open:
                 changes += _rest_of(part, self.open.get(part.id))
         return changes
@@ -131,26 +131,28 @@ def _rest_of(part: Part, mark: int | None) -> Changes:
     match part:
         case parts.ReasoningPart():
             if mark is None:
-                yield _change("reasoning_started", part, step="", separator="")
+                yield part_change("reasoning_started", part, step="", separator="")
             for step in _pieces(part.text[mark:]):
-                yield _change("reasoning_step", part, step=step, separator="")
+                yield part_change("reasoning_step", part, step=step, separator="")
             if part.done:
-                yield _change("reasoning_completed", part, step="", separator="")
+                yield part_change("reasoning_completed", part, step="", separator="")
         case parts.ToolPart():
             if mark != _digest(part.args):
-                yield _change("tool_call_started", part, *STARTED)
+                yield part_change("tool_call_started", part, *STARTED)
             if part.status != "running":
                 names = ("tool_call_id", "name", "step_number", *COMPLETED)
-                yield _change("tool_call_completed", part, *names)
+                yield part_change("tool_call_completed", part, *names)
         case parts.QuestionPart():
             asked = ("question", "options")
             if mark is None:
-                yield _change("run_paused", part, *asked, "tool_call_id", "name", "args")
+                yield part_change("run_paused", part, *asked, "tool_call_id", "name", "args")
             if part.status != "open":
-                yield _change("run_continued", part, *asked, "status", "response", "answered_by")
+                yield part_change(
+                    "run_continued", part, *asked, "status", "response", "answered_by"
+                )
         case parts.NarrationPart():
-            yield _change("llm_content", part, content=part.text)
+            yield part_change("llm_content", part, content=part.text)
         case parts.ElementPart():
-            yield _change("message_element", part, "element")
+            yield part_change("message_element", part, "element")
         case parts.ReferencesPart():
-            yield _change("references", part, "query", "references")
+            yield part_change("references", part, "query", "references")

@@ -9,15 +9,14 @@ from ag_ui import core
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.api.base import ChatView
-from django_aiui.chat.conversation.sessions import open_session
+from django_aiui.chat.api.files import store_upload
 from django_aiui.chat.doors.declining import decline
 from django_aiui.chat.doors.follower import Follower
 from django_aiui.chat.doors.progress import Progress
 from django_aiui.chat.doors.sse import rejoin
-from django_aiui.chat.limits import check_storage
 from django_aiui.chat.models import Message, Session
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.refusals import Refusal, unavailable
+from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import (
     MAX_ATTACHMENTS,
     Abort,
@@ -30,7 +29,6 @@ from django_aiui.chat.requests import (
 from django_aiui.chat.runs.engine import Engine
 from django_aiui.chat.runs.starts import Start
 from django_aiui.chat.transcript.parts import APPROVE, DENY
-from django_aiui.media import store
 from django_aiui.media.limits import MediaError
 from django_aiui.media.models import Attachment
 from django_aiui.media.payloads import bytes_of
@@ -130,14 +128,9 @@ def _upload(owner: Owner, key: str, part: Any) -> Attachment:
         raise Refusal("invalid", _("Send a file as data. This site fetches no URL for a client."))
     name = part.metadata.get("filename", "") if isinstance(part.metadata, dict) else ""
     try:
-        data = bytes_of(part.source.value)
-        check_storage(owner, len(data))
-        row = store.examine(data, str(name), uploaded=True)
-        return store.save(row, data, open_session(owner, key).pk)
+        return store_upload(owner, key, bytes_of(part.source.value), str(name))
     except MediaError as failure:
         raise Refusal(failure.code, str(failure)) from None
-    except store.StorageError:
-        raise unavailable() from None
 
 
 def _resume(view: ChatView, entry: core.ResumeEntry, key: str) -> Follower:

@@ -21,7 +21,7 @@ class AgUiView(ChatView):
         self.require_asgi()
         if find_spec("ag_ui") is None:
             text = _('This site has no AG-UI. It needs: pip install "django-aiui[ag-ui]"')
-            raise Refusal("unsupported", text)
+            raise Refusal("needs_extra", text)
         from ag_ui.core import RunAgentInput
 
         from django_aiui.chat.doors.ag_ui.events import Translator

@@ -8,6 +8,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_aiui import Refusal, run_agent
 from django_aiui.chat.doors.terminal import Terminal, harmless
+from django_aiui.chat.management.users import find_user
 from django_aiui.chat.requests import MAX_MESSAGE_CHARS
 
 
@@ -32,7 +33,7 @@ class Command(BaseCommand):
         try:
             reply = run_agent(
                 text,
-                user=self.find_user(options["user"]),
+                user=find_user(options["user"]) if options["user"] else self.first_superuser(),
                 agent=options["agent"],
                 session_id=options["session"],
                 answers=terminal.ask,
@@ -51,13 +52,8 @@ class Command(BaseCommand):
         if reply.status != "completed":
             raise CommandError(harmless(reply.error) or "The reply was stopped.")
 
-    def find_user(self, name: str | None) -> Any:
+    def first_superuser(self) -> Any:
         users = get_user_model()._default_manager
-        if name:
-            try:
-                return users.get_by_natural_key(name)
-            except users.model.DoesNotExist:
-                raise CommandError(f'There is no user "{name}".') from None
         has_superusers = hasattr(users.model, "is_superuser")
         admins = users.filter(is_superuser=True).order_by("pk") if has_superusers else []
         if admin := next((each for each in admins if each.is_active), None):

@@ -1,0 +1,196 @@
+import socket
+
+import psutil
+import pytest
+from django.urls import reverse
+
+from django_aiui.chat.models import Message, Run
+from tests.chat.plays import completed, count, counted, hang, script, started
+from tests.doors import plays
+from tests.doors.streams import streamed, streaming, types, up_to
+from tests.harness.client import FRAME, Client, of_type, text_of
+from tests.harness.mirror import Mirror
+from tests.harness.plays import play
+from tests.harness.processes import Process, free_port, program, until
+
+NGINX = """daemon off; master_process off; pid nginx.pid; events {}
+http { access_log off; gzip on; gzip_types *; gzip_proxied any; proxy_temp_path .;
+  client_body_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  server { listen 127.0.0.1:%d; location / { proxy_pass %s; } } }"""
+
+
+def ended():
+    return Run.objects.exists() and not Run.objects.live().exists()
+
+
+def folded(events):
+    """The reply that a client makes of these events. After a resume, `seq` may skip numbers."""
+    mirror = Mirror()
+    for event in events:
+        if event["type"] not in ("session", "end"):
+            FRAME.validate_python(event)
+            assert event["seq"] >= mirror.seq
+            mirror.seq = event["seq"] - 1
+            mirror.take(event)
+    return mirror.messages[-1]
+
+
+def test_a_run_streams_between_session_and_end(alice):
+    events = streamed(alice, play(plays.rich), session_id=None)
+    assert types(events)[:2] == ["session", "run_started"]
+    assert types(events)[-2:] == ["run_completed", "end"]
+    assert [event["seq"] for event in events[1:-1]] == list(range(1, len(events) - 1))
+    assert folded(events) == alice.history(events[0]["session_id"])[-1]
+
+
+@pytest.mark.parametrize(
+    "body, status, code",
+    [
+        ({"message": " "}, 400, "invalid"),
+        ({"message": 7}, 400, "invalid"),
+        ({"message": "x" * 100_001}, 400, "too_long"),
+        ({"message": "Hi", "agent": "nobody"}, 400, "unknown_agent"),
+        ({"message": "Hi", "session_id": "a/b"}, 400, "invalid"),
+    ],
+)
+def test_a_refusal_is_json_and_stores_nothing(alice, body, status, code):
+    answer = alice.post("run", json=body, headers={"Accept": "text/event-stream"})
+    assert (answer.status_code, answer.json()["code"]) == (status, code)
+    assert alice.get("sessions").json()["sessions"] == []
+
+
+def test_resuming_an_ended_run_after_any_event_gives_exactly_the_rest(alice):
+    events = streamed(alice, play(plays.rich))
+    stored = alice.history()[-1]
+    for cut in range(1, len(events) + 1):
+        rest = streamed(alice, "ignored", after=events[cut - 1])
+        assert "snapshot" not in types(rest)
+        for again in range(1, len(rest) + 1, 4):
+            whole = events[:cut] + rest[:again] + streamed(alice, after=rest[again - 1])
+            assert folded(whole) == stored
+            assert text_of(whole) == stored["content"]
+            assert len(of_type(whole, "run_started")) == len(of_type(whole, "run_completed")) == 1
+    assert Run.objects.count() == 1
+
+
+def test_a_stream_that_keeps_dropping_between_two_processes_has_each_token_once(alice, start_site):
+    clients, message = [alice, start_site().client(alice.user)], play(count, to=300, pause=0.02)
+    events = []
+    while "end" not in types(events):
+        clients.reverse()
+        with streaming(clients[0], message, after=events[-1] if events else None) as stream:
+            events += [event for _, event in zip(range(3), stream, strict=False)]
+    assert text_of(events) == counted(300)
+    assert len(of_type(events, "session")) > 1
+    assert Run.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        [{"type": "run_completed", "content": "Final"}],
+        [{"type": "team_run_started", "agent_name": "writer"}],
+        [{"type": "message_element", "extra_data": {"id": 1, "type": "code", "content": "2"}}],
+    ],
+)
+def test_what_frames_cannot_mend_comes_as_a_snapshot(alice, rest):
+    code = {"type": "message_element", "extra_data": {"id": 1, "type": "code", "content": "1"}}
+    events = up_to(streamed(alice, script(code, "Draft", *rest)), "run_content")
+    events += streamed(alice, after=events[-1])
+    assert types(events)[-3:] == ["snapshot", "run_completed", "end"]
+    assert folded(events) == alice.history()[-1]
+
+
+def test_late_arguments_reach_a_client_that_resumes(alice):
+    full = started("find", {"q": "pens"}, "a", extra_data={"has_complete_args": True})
+    message = script(started("find", {}, "a"), full, completed("find", 1, "a"))
+    events = up_to(streamed(alice, message), "tool_call_started")
+    assert folded(events + streamed(alice, after=events[-1])) == alice.history()[-1]
+
+
+def test_an_event_id_opens_only_ones_own_run(site, alice):
+    first = streamed(alice, script("Hi"))[0]
+    assert site.client().post("run", headers={"Last-Event-ID": first.id}).status_code == 404
+    answer = alice.post("run", json={"message": "Hi"}, headers={"Last-Event-ID": "7"})
+    assert (answer.status_code, Run.objects.count()) == (400, 1)
+
+
+def test_a_dropped_run_goes_on_and_a_repeated_client_id_replays_it(alice, tmp_path):
+    message = play(plays.gated, gate=str(tmp_path / "gate"))
+    with streaming(alice, message, client_id="c") as events:
+        up_to(events, "run_content")
+    assert alice.post("run", json={"message": "Hi", "session_id": "s"}).status_code == 409
+    with streaming(alice, message, client_id="c") as events:
+        again = up_to(events, "run_content")
+        (tmp_path / "gate").touch()
+        again += events
+    assert text_of(again) == "before after"
+    assert folded(again) == alice.history()[-1]
+    assert Message.objects.count() == 2
+
+
+def test_deleting_the_session_ends_the_stream(alice):
+    with streaming(alice, play(hang, events=["Hi"])) as events:
+        up_to(events, "run_content")
+        Run.objects.get().session.delete()
+        assert types(events) == ["run_cancelled", "end"]
+
+
+@pytest.mark.parametrize("token", [False, True])
+def test_the_stream_ends_with_its_login(site, token):
+    client = site.client(token=token)
+    with streaming(client, play(hang, events=["Hi"])) as events:
+        up_to(events, "run_content")
+        if token:
+            client.token.delete()
+        else:
+            client.post(reverse("logout"))
+        error, end = events
+    assert (error["code"], end["type"]) == ("unauthenticated", "end")
+    assert Run.objects.live().exists()
+
+
+def test_a_client_that_stops_reading_costs_little_and_still_gets_all(start_site):
+    site = start_site(aiui={"MAX_REPLY_CHARS": 10**8})
+    client = site.client()
+    with streaming(client, play(plays.flood, megabytes=12)) as events:
+        until(ended, timeout=90)
+        frames = list(events)
+    assert text_of(frames) == "".join(f"{number:<100000}" for number in range(120))
+    assert "snapshot" in types(frames)  # So the server had let go of the frames.
+
+
+def test_open_streams_hold_no_thread_and_no_connection(start_site):
+    site = start_site()
+    server, client = psutil.Process(site.process.pid), site.client(token=True)
+    body = play(hang, events=["Hi"]).replace('"', '\\"')
+    body = f'{{"message": "{body}"}}'
+    request = (
+        f"POST /run HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {client.secret}\r\n"
+        f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    )
+    held = [socket.create_connection(("127.0.0.1", site.port), 30) for _ in range(30)]
+    for connection in held:
+        connection.sendall(request.encode())
+        with connection.makefile("rb") as lines:
+            assert any(b"run_content" in line for line in lines)
+    assert server.num_threads() < 20
+    assert server.num_fds() < 30 + 45
+    for connection in held:
+        connection.close()
+
+
+def test_gzip_and_nginx_hold_back_neither_events_nor_keep_alives(start_site, settings, tmp_path):
+    gzip = ["django.middleware.gzip.GZipMiddleware", *settings.MIDDLEWARE]
+    site, port = start_site(settings={"MIDDLEWARE": gzip}, server="uvicorn"), free_port()
+    (tmp_path / "nginx.conf").write_text(NGINX % (port, site.url))
+    nginx = [program("nginx", "/usr/sbin"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
+    body = {"message": play(hang, events=["Hi"])}
+    with (
+        Process(nginx, port),
+        Client(f"http://127.0.0.1:{port}", site.client().user, token=True) as client,
+        client.stream("POST", "run", json=body, headers={"Accept-Encoding": "gzip"}) as answer,
+    ):
+        lines = answer.iter_lines()
+        assert any('"token":"Hi"' in line for line in lines)
+        assert ": keep-alive" in lines
