@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from typing import Any
 
-from asgiref.sync import SyncToAsync, sync_to_async
+from asgiref.sync import SyncToAsync
 from django.db import connections
 from django.http import StreamingHttpResponse
 
@@ -50,7 +50,7 @@ class EventStream:
         self._timer = asyncio.get_running_loop().call_later(KEEP_ALIVE, self._keep_alive)
 
     async def _chunks(self) -> AsyncIterator[bytes]:
-        await _release_thread()
+        _release_thread()
         # Only now, past the middleware, does a new visitor's session have a key.
         token = self._request.auth
         key = None if token else self._request.session.session_key
@@ -69,12 +69,12 @@ class EventStream:
             sockets().discard(self)
 
 
-async def _release_thread() -> None:
+def _release_thread() -> None:
     """Django would keep the request's thread, and its connections, until the response ends.
 
     asgiref makes another when the request next needs one.
     """
-    await sync_to_async(connections.close_all)()
     context: Any = SyncToAsync.thread_sensitive_context.get(None)
     if context and (executor := SyncToAsync.context_to_thread_executor.pop(context, None)):
+        executor.submit(connections.close_all)
         executor.shutdown(wait=False)
