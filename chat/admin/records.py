@@ -72,7 +72,7 @@ class MessageAdmin(RecordAdmin):
     ]
     list_select_related = ["session__user"]
     list_defer = ["content", "parts", "attachments"]
-    ordering = ["-created_at"]
+    ordering = ["-created_at", "-depth"]
     sortable_by = ["created_at"]
     search_fields = ["content", "comment"]
     search_help_text = _("Words of a message or of its feedback, or its id.")
