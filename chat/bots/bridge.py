@@ -77,6 +77,7 @@ class Bridge:
             try:
                 await turn.take()
             except inbox.Lost:
+                await patiently(query, inbox.release, row)
                 return
             except Exception as failure:
                 logger.error("Bot message %s was not answered: %s", row, _describe(failure))

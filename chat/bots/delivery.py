@@ -14,6 +14,7 @@ from django_aiui.chat.bots.markdown import link, spans_of
 from django_aiui.chat.bots.platform import Platform, PlatformError, TryAgain
 from django_aiui.chat.bots.posts import Post, Span, code_block, split
 from django_aiui.chat.models import BotMessage
+from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.transcript.parts import ElementPart, Transcript
 from django_aiui.db import patiently, query
 from django_aiui.media.reading import StoredFile
@@ -28,10 +29,17 @@ FILE_PATIENCE = 120.0
 LONGEST_PAUSE = 60.0
 
 
+def hand_over_if_closing() -> None:
+    """A post that this process began now might arrive unrecorded, and so be made twice."""
+    if engine().closing:
+        raise inbox.Lost
+
+
 async def persistently(call: Callable[[], Awaitable[T]], patience: float = TEXT_PATIENCE) -> T:
     """Repeat `call` through `patience` seconds of outage, and any pause that is asked for."""
     deadline, pause = time.monotonic() + patience, 0.5
     while True:
+        hand_over_if_closing()
         try:
             return await call()
         except TryAgain as failure:

@@ -45,7 +45,7 @@ LETTER = TypeAdapter(Letter)
 
 
 class Lost(Exception):
-    """The message went with its session, or another process has taken it over."""
+    """The message went with its session, or is now for another process to answer."""
 
 
 def _digest(text: str) -> str:
@@ -78,19 +78,19 @@ def claim(worker: str, bots: Collection[str], held: Collection[int]) -> list[Bot
     """Take the next message of each conversation that nobody is answering."""
     now = timezone.now()
     free = Q(worker="") | Q(lease_until__lt=now)
+    leased = _waiting().filter(Q(lease_until__gte=now) | Q(pk__in=held))
+    rows = _waiting().filter(bot__in=bots).exclude(session__in=leased.values("session"))
     heads = {}
-    for row in _waiting().filter(bot__in=bots).only("session", "worker", "lease_until"):
-        if row.worker or row.session_id not in heads:
-            heads[row.session_id] = row
+    for pk, session, lapsed in rows.values_list("pk", "session", "worker"):
+        if lapsed or session not in heads:
+            heads[session] = pk
     taken = []
-    for row in heads.values():
-        if row.pk in held or (row.lease_until and row.lease_until >= now):
-            continue
+    for pk in heads.values():
         # The constraint refuses it if another process has just taken one of its conversation.
         with suppress(IntegrityError):
-            if _waiting().filter(free, pk=row.pk).update(worker=worker, lease_until=now + LEASE):
-                taken.append(row.pk)
-    return list(BotMessage.objects.filter(pk__in=taken).select_related("session"))
+            if _waiting().filter(free, pk=pk).update(worker=worker, lease_until=now + LEASE):
+                taken.append(pk)
+    return list(BotMessage.objects.filter(pk__in=taken).select_related("session")) if taken else []
 
 
 def renew(worker: str, held: Collection[int]) -> set[int]:
@@ -120,6 +120,10 @@ def behind(row: BotMessage) -> dict[int, Incoming]:
 
 def newest(row: BotMessage) -> int:
     return _waiting().filter(session=row.session_id).aggregate(pk=Max("pk"))["pk"] or 0
+
+
+def release(row: BotMessage) -> None:
+    BotMessage.objects.filter(pk=row.pk, worker=row.worker).update(worker="", lease_until=None)
 
 
 def finish(row: BotMessage) -> None:

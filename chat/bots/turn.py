@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from django_aiui.chat.bots import inbox
 from django_aiui.chat.bots.attachments import uploaded
-from django_aiui.chat.bots.delivery import Delivery, persistently
+from django_aiui.chat.bots.delivery import Delivery, hand_over_if_closing, persistently
 from django_aiui.chat.bots.platform import Incoming, PlatformError
 from django_aiui.chat.bots.posts import Post, Span
 from django_aiui.chat.bots.questions import Question
@@ -113,6 +113,7 @@ class Turn:
                 except Refusal as refusal:
                     if refusal.code not in PASSING:
                         raise
+                hand_over_if_closing()
                 await asyncio.sleep(LISTEN_EVERY)
         self._letter.run_id = started.run_id
         await self._delivery.save()
@@ -151,6 +152,7 @@ class Turn:
             )
             try:
                 while not (await asyncio.wait([news], timeout=LISTEN_EVERY))[0]:
+                    hand_over_if_closing()
                     await self._listen()
             finally:
                 news.cancel()

@@ -10,6 +10,7 @@ import json
 import threading
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -142,6 +143,10 @@ class _Handler(BaseHTTPRequestHandler):
             name, data = part["Content-Disposition"].params["name"], part.get_payload(decode=True)
             fields[name] = (part.get_filename(), data) if part.get_filename() else data.decode()
         return fields
+
+    def handle(self):
+        with suppress(ConnectionError):  # The site was killed.
+            super().handle()
 
     def log_message(self, *args):
         pass

@@ -42,6 +42,18 @@ def test_a_crash_loses_nothing_that_was_acknowledged(start_site, bots, telegram,
     assert Run.objects.count() == 3
 
 
+def test_a_server_that_is_told_to_stop_hands_its_messages_over(start_site, bots, telegram):
+    site = start_site({"BOTS": bots, "SHUTDOWN_GRACE": 3})
+    telegram.write(site, play(plays.stall, text="So far"))
+    telegram.write(site, say("Next"))
+    until(Message.objects.filter(content="So far").exists)
+    site.terminate()
+    site.start()
+    settled()
+    stopped = "The server stopped before this reply was finished."
+    assert [sent.text for sent in telegram.sent] == ["So far", stopped, "Next"]
+
+
 def test_two_servers_keep_one_order_and_hand_on_answers(start_site, bots, telegram):
     sites = [start_site({"BOTS": bots}) for _ in range(2)]
     telegram.write(sites[0], play(plays.stall, text="So far"))
