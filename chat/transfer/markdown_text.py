@@ -6,13 +6,13 @@ from urllib.parse import quote
 from django_aiui.chat.rendering.markdown.parser import parse
 
 _SYNTAX = re.compile(
-    r"[\\`*\[\]<>|~$#]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|:(?=//)|(?<=\bwww)\.|^[-+=]|!$"
+    r"[\\`*\[\]<>|~$#]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|:(?=//)|(?<=www)\.|^[-+=]|!$"
 )
 _NUMBERED = re.compile(r"^([0-9]+)(?=[.)])")
 # What opens a tag, an image or a link that runs code. The second group passes over escapes.
 _ACTIVE = re.compile(
-    r"(<(?!br ?/?> *\S|https?://[^\s<>`]*>)(?=[A-Za-z/!?])|!(?=\[)"
-    r"|\](?=[(:]\s*<?(?:javascript|vbscript|data):))|(\\[\\<!\]])",
+    r"(\\?<(?!br ?/?> *\S|https?://[^\s<>`]*>)(?=[A-Za-z/!?])|!(?=\[)"
+    r"|\](?=[(:]\s*<?(?:javascript|vbscript|data):))|(\\[\\!\]])",
     re.IGNORECASE,
 )
 _MARK = "\ufdd0"
@@ -56,7 +56,7 @@ def contained(markdown: str) -> str:
         code = "".join(_CODE.findall(parse(marked) or ""))
         in_code = {int(place) for place in _MARKS.findall(code)}
         markdown = _ACTIVE.sub(
-            lambda found: found[0] if found[2] or found.start() in in_code else f"\\{found[0]}",
+            lambda found: found[0] if found[2] or found.start() in in_code else _inert(found[0]),
             markdown,
         )
     if "```" not in markdown and "~~~" not in markdown:
@@ -64,6 +64,11 @@ def contained(markdown: str) -> str:
     endings = ("", f"\n{_fence('`', markdown)}", f"\n{_fence('~', markdown)}")
     closed = filter(_ends_cleanly, (markdown + ending for ending in endings))
     return next(closed, None) or fenced(markdown, "text")
+
+
+def _inert(sign: str) -> str:
+    # A bare URL just before it would take a backslash for its own last character.
+    return "&lt;" if sign.endswith("<") else f"\\{sign}"
 
 
 def _fence(sign: str, text: str, extra: int = 0) -> str:

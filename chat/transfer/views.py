@@ -5,8 +5,6 @@ from typing import Literal
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
 from pydantic import BaseModel, Field
 from rest_framework.request import Request
 
@@ -26,15 +24,6 @@ class ExportQuery(BaseModel):
     kind: Literal["md", "json", "html"] = Field("md", alias="as")
 
 
-@extend_schema(
-    methods=["GET"],
-    parameters=[OpenApiParameter("as", str, enum=list(TYPES), default="md")],
-    responses={
-        (200, TYPES["md"]): OpenApiTypes.STR,
-        (200, TYPES["html"]): OpenApiTypes.STR,
-        (200, TYPES["json"]): OpenApiTypes.OBJECT,
-    },
-)
 class ExportView(ChatView):
     def get(self, request: Request, session_id: str) -> StreamingHttpResponse:
         """The shown branch as Markdown or HTML, or the whole session as JSON."""

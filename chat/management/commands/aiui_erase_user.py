@@ -1,0 +1,35 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from django_aiui.chat.management.users import find_user
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.transfer.removal import everything_of, stop_runs
+
+
+class Command(BaseCommand):
+    help = "Delete a user's sessions, files, API tokens and meters. The user itself stays."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username")
+        parser.add_argument(
+            "--noinput", "--no-input", action="store_false", dest="interactive", help="do not ask"
+        )
+
+    def handle(self, *args: Any, username: str, interactive: bool, **options: Any) -> None:
+        owner = Owner.of_user(find_user(username))
+        if interactive and not self._confirmed(owner):
+            raise CommandError("Nothing was erased. Answer yes, or pass --noinput.")
+        if stopped := stop_runs(owner):
+            self.stdout.write(f"Stopped runs: {stopped}")
+        for rows in everything_of(owner):
+            self.stdout.write(f"Deleted {rows.name}: {rows.delete()}")
+
+    def _confirmed(self, owner: Owner) -> bool:
+        self.stdout.write(f"This erases for good what the chat has of {owner.user.get_username()}:")
+        for rows in everything_of(owner):
+            self.stdout.write(f"  {rows.name}: {rows.query.count()}")
+        try:
+            return input("Type 'yes' to go on: ").strip().lower() == "yes"
+        except EOFError:
+            return False

@@ -1,0 +1,70 @@
+"""Everything that is kept about one user, as a zip."""
+
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+from urllib.parse import quote
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import orjson
+
+from django_aiui.chat.models import ApiToken, Meter, Run, Session
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.transfer import reading
+from django_aiui.chat.transfer.as_json import json_chunks
+from django_aiui.chat.transfer.as_markdown import markdown_chunks
+from django_aiui.chat.transfer.names import file_name, session_name
+
+RUN_FIELDS = (
+    *("agent_name", "status", "started_at", "ended_at", "duration_ms"),
+    *("model", "input_tokens", "output_tokens", "cost"),
+)
+
+
+def write_archive(owner: Owner, file: IO[bytes]) -> tuple[int, int]:
+    """Gives the number of sessions, and that of the files which storage has lost."""
+    sessions = list(Session.objects.owned_by(owner).order_by("created_at", "pk"))
+    lost = 0
+    # Most of the bytes are media, on which more effort gains nothing.
+    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        _write(archive, "account.json", [_account(owner)])
+        _write(archive, "runs.jsonl", _runs(sessions))
+        for number, session in enumerate(sessions, 1):
+            lost += _write_session(archive, f"{number:04}-{session_name(session)}", session)
+    return len(sessions), lost
+
+
+def _write(archive: ZipFile, name: str, chunks: Iterable[bytes]) -> None:
+    with archive.open(name, "w", force_zip64=True) as member:
+        member.writelines(chunks)
+
+
+def _write_session(archive: ZipFile, name: str, session: Session) -> int:
+    files, places = reading.files_of(session), {}
+    for number, row in enumerate(files, 1):
+        if chunks := reading.bytes_in(row):
+            place = f"files/{name}/{file_name(row, number)}"
+            _write(archive, place, chunks)
+            places[row.url] = f"../{quote(place)}"
+    _write(archive, f"sessions/{name}.json", json_chunks(session))
+    _write(archive, f"sessions/{name}.md", markdown_chunks(session, lambda u: places.get(u, u)))
+    return len(files) - len(places)
+
+
+def _account(owner: Owner) -> bytes:
+    tokens = ApiToken.objects.filter(user=owner.user).order_by("pk")
+    about = {
+        "user": owner.user.get_username(),
+        "api_tokens": list(tokens.values("name", "prefix", "created_at")),
+        "meter": Meter.objects.filter(pk=owner.account).values().first(),
+    }
+    return _json(about, orjson.OPT_INDENT_2)
+
+
+def _runs(sessions: list[Session]) -> Iterator[bytes]:
+    for session in sessions:
+        for run in Run.objects.filter(session=session).order_by("started_at").values(*RUN_FIELDS):
+            yield _json({"session_id": session.key, **run})
+
+
+def _json(value: Any, option: int = 0) -> bytes:
+    return orjson.dumps(value, default=str, option=option | orjson.OPT_APPEND_NEWLINE)

@@ -1,0 +1,81 @@
+"""Imports one session file for an owner."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from django.db import DatabaseError
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.models import Session
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.transfer.arrival import arriving
+from django_aiui.chat.transfer.fields import NotImported
+from django_aiui.chat.transfer.from_export import Export
+from django_aiui.chat.transfer.from_praisonaiui import PraisonSession
+
+MOST_BYTES = 2 * 2**30
+
+
+@dataclass(frozen=True)
+class Imported:
+    session: Session
+    outcome: Literal["imported", "present", "outdated"]
+    """With `outdated`, the owner has the session already, but the file's version is newer."""
+    missing: int = 0
+
+
+def import_file(path: Path, owner: Owner) -> Imported:
+    """Raises `NotImported`."""
+    source = _source(_json_in(path))
+    session = source.session()
+    session.account, session.user = owner.account, owner.user
+    try:
+        if twin := _settle_key(session, owner):
+            return Imported(twin, "outdated" if session.updated_at > twin.updated_at else "present")
+        source.examine()
+        with arriving(session) as arrival:
+            source.fill(arrival)
+    except Refusal as refusal:
+        raise NotImported(refusal.error) from None
+    except DatabaseError as failure:
+        raise NotImported(_("The database did not take it: %s") % failure) from failure
+    return Imported(session, "imported", arrival.missing)
+
+
+def _json_in(path: Path) -> Any:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise NotImported(_("It is larger than the limit of %d GB.") % (MOST_BYTES // 2**30))
+        # Unlike orjson, this reads a byte order mark, and the NaN that PraisonAIUI writes.
+        return json.loads(path.read_bytes())
+    except OSError as failure:
+        raise NotImported(failure.strerror) from None
+    except UnicodeDecodeError as failure:
+        text = _("It is not UTF-8 text: see byte %d.")
+        raise NotImported(text % failure.start) from None
+    except (ValueError, RecursionError) as failure:
+        raise NotImported(_("It is not JSON: %s") % failure) from None
+
+
+def _source(data: Any) -> Export | PraisonSession:
+    if isinstance(data, dict) and "format" in data:
+        return Export(data)
+    if isinstance(data, dict) and "messages" in data:
+        return PraisonSession(data)
+    raise NotImported(_("It is neither a JSON export of a chat nor a PraisonAIUI session file."))
+
+
+def _settle_key(session: Session, owner: Owner) -> Session | None:
+    """The owner's copy of this session, if any. If another has its id, it gets a longer one."""
+    began = session.created_at.timestamp()
+    spare = (
+        f"{session.key[:55]}-{hashlib.sha256(f'{session.key} {began}'.encode()).hexdigest()[:8]}"
+    )
+    found = {s.key: s for s in Session.objects.owned_by(owner).filter(key__in=[session.key, spare])}
+    if session.key in found:
+        session.key = spare
+    return next((each for each in found.values() if each.created_at == session.created_at), None)

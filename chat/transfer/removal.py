@@ -1,0 +1,74 @@
+"""Deletes what is old, or what is one user's, in transactions short enough for a live site."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, QuerySet
+from django.utils import timezone
+
+from django_aiui.chat.limits import DAY, MINUTE
+from django_aiui.chat.models import ApiToken, BotMessage, Meter, Run, Session
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.runs.engine import POLL, STOP_WAIT
+from django_aiui.media.models import Attachment
+
+BATCH = 100
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows to be deleted."""
+
+    name: str
+    query: QuerySet[Any]
+    lock_by: str
+    """A column to write before deleting, which locks the row on SQLite too."""
+
+    def delete(self, batch: int = BATCH) -> int:
+        count, waiting = 0, self.query.order_by("pk").values_list("pk", flat=True)
+        keys = list(waiting[:batch])
+        while keys:
+            # The query runs again under the lock, so a row that has come into use is spared.
+            rows = self.query.filter(pk__in=keys)
+            with transaction.atomic():
+                rows.update(**{self.lock_by: F(self.lock_by)})
+                count += rows.delete()[1].get(rows.model._meta.label, 0)
+            keys = list(waiting.filter(pk__gt=keys[-1])[:batch])
+        return count
+
+
+def older_than(moment: datetime) -> list[Rows]:
+    live = Run.objects.live().filter(session=OuterRef("pk"))
+    unsent = Attachment.objects.filter(uploaded=True, message=None)
+    about_to_be_sent = unsent.filter(session=OuterRef("pk"), created_at__gte=moment)
+    just_received = BotMessage.objects.filter(session=OuterRef("pk"), received_at__gte=moment)
+    in_use = Exists(live) | Exists(about_to_be_sent) | Exists(just_received)
+    idle = Session.objects.filter(~in_use, updated_at__lt=moment)
+    seconds = int(moment.timestamp())
+    meters = Meter.objects.filter(minute__lt=seconds // MINUTE, day__lt=seconds // DAY)
+    return [
+        Rows("unsent uploads", unsent.filter(created_at__lt=moment), "size"),
+        Rows("sessions", idle, "seq"),
+        Rows("meters", meters, "day"),
+    ]
+
+
+def everything_of(owner: Owner) -> list[Rows]:
+    """Tokens go first, so that none starts a run meanwhile; meters last, as an ending adds one."""
+    return [
+        Rows("API tokens", ApiToken.objects.filter(user=owner.user), "name"),
+        Rows("sessions", Session.objects.owned_by(owner), "seq"),
+        Rows("meters", Meter.objects.filter(pk=owner.account), "day"),
+    ]
+
+
+def stop_runs(owner: Owner) -> int:
+    """Ask each run's process to stop it. One that is too slow stops when it finds its row gone."""
+    runs = Run.objects.live().filter(account=owner.account)
+    count, deadline = runs.update(stop_requested=True), time.monotonic() + STOP_WAIT
+    while runs.filter(lease_until__gt=timezone.now()).exists() and time.monotonic() < deadline:
+        time.sleep(POLL)
+    return count
