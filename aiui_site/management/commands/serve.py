@@ -8,13 +8,12 @@ from daphne.endpoints import build_endpoint_description_strings
 from daphne.management.commands.runserver import get_default_application
 from daphne.server import Server
 from django.conf import settings
-from django.contrib.auth import get_user_model
-from django.core.management import BaseCommand, CommandError, CommandParser, call_command
-from django.db import OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.db import connection
 from django.urls import reverse
 
 from aiui_site.body_limit import limit_request_bodies
+from aiui_site.first_start import make_first_admin, migrate
 from aiui_site.login.links import VALID_MINUTES, first_admin, login_link
 
 
@@ -33,7 +32,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, host: str, port: int, no_login_link: bool, **options: Any) -> None:
         port = _free_port(host, port)
-        self._migrate()
+        migrate(self.stdout.write)
         self.check(databases=["default"])
         local_url = f"http://{_reachable(host)}:{port}"
         greeting = [
@@ -43,15 +42,6 @@ class Command(BaseCommand):
             greeting += _ways_in(local_url)
         connection.close()
         self._serve(host, port, "\n\n".join([*greeting, "Stop with Ctrl-C."]))
-
-    def _migrate(self) -> None:
-        try:
-            executor = MigrationExecutor(connection)
-        except OperationalError as error:
-            raise CommandError(f"Cannot open the database: {error}") from error
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            self.stdout.write("Setting up the database...")
-            call_command("migrate", verbosity=0, interactive=False)
 
     def _serve(self, host: str, port: int, greeting: str) -> None:
         def greet() -> None:
@@ -80,7 +70,11 @@ def _free_port(host: str, port: int) -> int:
     if not 0 <= port <= 65535:
         raise CommandError("--port must be between 0 and 65535.")
     try:
-        with socket.create_server((host, port), family=family) as probe:
+        # It must not listen, or whoever waits for the port would think that the site is up.
+        with socket.socket(family) as probe:
+            if os.name == "posix":
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((host, port))
             return probe.getsockname()[1]
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
@@ -99,9 +93,7 @@ def _reachable(host: str) -> str:
 
 
 def _ways_in(local_url: str) -> list[str]:
-    users = get_user_model().objects
-    if not users.filter(is_superuser=True).exists() and not users.filter(username="admin").exists():
-        users.create_superuser("admin")
+    make_first_admin()
     if not (admin := first_admin()):
         return ["There is no active admin account. Make one with: django-aiui createsuperuser"]
     ways = [
