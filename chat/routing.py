@@ -10,6 +10,7 @@ from django.urls import Resolver404, resolve, set_script_prefix
 from django.utils import translation
 
 from django_aiui.chat.doors.consumer import ChatConsumer
+from django_aiui.chat.doors.one_hop import with_one_hop
 from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.runs.shutdown import answering, hook_into_daphne, lifespan, start_with_daphne
 from django_aiui.media.backpressure import SEND
@@ -21,6 +22,7 @@ mounted: list[Any] = []
 def with_chat(application: Any) -> Any:
     """Serve the chat's socket wherever its URLs are included, and pass all else on."""
     mounted.append(application)
+    application = with_one_hop(application)
     start_with_daphne()
 
     async def site(scope: Any, receive: Any, send: Any) -> None:
