@@ -1,41 +1,47 @@
-"""Takes a streaming door's request through the site's middleware in one trip to a thread.
+"""Takes `POST run` through the site's middleware in one trip to a pooled thread.
 
-Under ASGI, Django goes to a thread and back for each hook of each middleware. While many replies
-stream, every trip waits for the busy event loop, and together they delay a run by seconds.
+Under ASGI, Django makes a thread and a database connection for each request, and goes to that
+thread for each hook of each middleware. While many replies stream, every trip waits for the busy
+event loop, and together they delay a run by seconds.
 """
 
 import asyncio
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from asgiref.sync import sync_to_async
-from django.core import signals
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler, get_script_prefix
+from django.db import connections
+from django.http import JsonResponse
 from django.urls import Resolver404, resolve, set_script_prefix
 
-DOORS = {"run": "/run", "ag_ui": "/api/ag-ui"}
+from django_aiui.chat.doors.streams import HEADERS, OPENS_STREAMS, EventStream
+from django_aiui.chat.refusals import Refusal
+from django_aiui.db import Threads
+
+threads = Threads("requests", 4)
 
 
 class OneHopHandler(ASGIHandler):
-    """The middleware runs as it does under WSGI."""
+    """The middleware runs as it does under WSGI, and the run starts once that has passed it."""
 
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
 
     def _respond(self, scope: Any, body: Any) -> Any:
-        signals.request_started.send(sender=ASGIHandler, scope=scope)
-        request, refusal = self.create_request(scope, body)
-        return refusal if request is None else self.get_response(request)
+        request, refusal = self.create_request({**scope, OPENS_STREAMS: True}, body)
+        response: Any = refusal if request is None else self.get_response(request)
+        if response.status_code >= 500:
+            connections.close_all()  # This thread's may be what failed.
+        return response
 
-    async def handle(self, scope: Any, receive: Any, send: Any) -> None:
-        try:
-            body = await self.read_body(receive)
-        except RequestAborted:
-            return
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         set_script_prefix(get_script_prefix(scope))
-        with body:
-            response = await sync_to_async(self._respond)(scope, body)
+        with suppress(RequestAborted), await self.read_body(receive) as body:
+            response = await threads(self._respond, scope, body)
+            if isinstance(response, EventStream):
+                response = await _opened(response)
             sending = asyncio.create_task(self.send_response(response, send))
             disconnect = asyncio.ensure_future(receive())
             try:
@@ -45,17 +51,30 @@ class OneHopHandler(ASGIHandler):
             finally:
                 sending.cancel()
                 disconnect.cancel()
-                await sync_to_async(response.close)()
 
 
-def _is_door(scope: Any) -> bool:
-    if scope.get("method") != "POST" or not scope["path"].endswith(tuple(DOORS.values())):
+async def _opened(stream: EventStream) -> Any:
+    try:
+        await stream.open()
+    except Refusal as refusal:
+        # It keeps what the middleware has added, such as the headers of CORS.
+        kept = {name: value for name, value in stream.items() if name not in HEADERS}
+        response = JsonResponse(refusal.as_json(), status=refusal.status, headers=kept)
+        response.cookies = stream.cookies
+        if refusal.retry_after is not None:
+            response["Retry-After"] = refusal.retry_after
+        return response
+    return stream
+
+
+def _is_run(scope: Any) -> bool:
+    if scope.get("method") != "POST" or not scope["path"].endswith("/run"):
         return False
     try:
         match = resolve(scope["path"].removeprefix(get_script_prefix(scope).rstrip("/")))
     except Resolver404:
         return False
-    return match.app_names[-1:] == ["aiui"] and match.url_name in DOORS
+    return match.app_names[-1:] == ["aiui"] and match.url_name == "run"
 
 
 def with_one_hop(application: Any) -> Any:
@@ -65,6 +84,6 @@ def with_one_hop(application: Any) -> Any:
     handler = cache(OneHopHandler)
 
     async def site(scope: Any, receive: Any, send: Any) -> None:
-        await (handler() if _is_door(scope) else application)(scope, receive, send)
+        await (handler() if _is_run(scope) else application)(scope, receive, send)
 
     return site

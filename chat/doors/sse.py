@@ -2,19 +2,17 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 
 from django.http import StreamingHttpResponse
-from django.utils.translation import gettext as _
 from rest_framework.request import Request
 
 from django_aiui.chat.api import shapes
 from django_aiui.chat.api.base import ChatView
-from django_aiui.chat.conversation.history import find_message
 from django_aiui.chat.doors.follower import PONG, Follower
 from django_aiui.chat.doors.progress import Progress
-from django_aiui.chat.doors.streams import COMMENT, EventStream
+from django_aiui.chat.doors.streams import COMMENT, EventStream, rejoin
 from django_aiui.chat.refusals import Refusal
-from django_aiui.chat.runs.engine import Engine
 from django_aiui.chat.runs.frames import Frame
 from django_aiui.chat.runs.starts import Start
 
@@ -24,22 +22,9 @@ class RunStreamView(ChatView):
         """Send a message and stream its run; with `Last-Event-ID`, only resume that stream."""
         self.require_asgi()
         if event_id := request.headers.get("Last-Event-ID", "").strip():
-            follower = rejoin(self, Progress.parse(event_id))
-        else:
-            start = Start(self.owner, self.body(shapes.RunBody).chat())
-            follower = self.with_engine(lambda engine: Follower.start(start))
-        return EventStream(request, self.owner, follower, _events(follower)).response()
-
-
-def rejoin(view: ChatView, progress: Progress) -> Follower:
-    reply = find_message(view.owner, progress.run_id)
-    if not reply.seq:
-        raise Refusal("not_found", _("There is no such run."))
-
-    async def follow(engine: Engine) -> Follower:
-        return Follower(view.owner, reply.session.key, progress)
-
-    return view.with_engine(follow)
+            return EventStream(self, rejoin(self.owner, Progress.parse(event_id)), _events)
+        start = Start(self.owner, self.body(shapes.RunBody).chat())
+        return EventStream(self, partial(Follower.start, start), _events)
 
 
 async def _events(follower: Follower) -> AsyncGenerator[str, None]:

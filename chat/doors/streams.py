@@ -1,21 +1,28 @@
 """Answers a request with Server-Sent Events for as long as a follower has frames."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
 from asgiref.sync import SyncToAsync
 from django.db import connections
 from django.http import StreamingHttpResponse
+from django.utils.translation import gettext as _
 
 from django_aiui.chat.access import logged_out
+from django_aiui.chat.api.base import ChatView
+from django_aiui.chat.conversation.history import find_message
 from django_aiui.chat.doors.follower import Follower
+from django_aiui.chat.doors.progress import Progress
 from django_aiui.chat.doors.sockets import sockets
 from django_aiui.chat.logins import Login
 from django_aiui.chat.owners import Owner
+from django_aiui.chat.refusals import Refusal
 from django_aiui.media.backpressure import valve_for
 
+OPENS_STREAMS = "aiui.opens_streams"
+"""Set in the ASGI scope by a handler that awaits `EventStream.open` itself."""
 KEEP_ALIVE = 10.0
 COMMENT = ": keep-alive\n\n"
 HEADERS = {
@@ -26,21 +33,40 @@ HEADERS = {
 }
 
 
-class EventStream:
-    """`events` words the frames of `follower`: a `pong` as `COMMENT`, a `Refusal` as an error."""
+Follow = Callable[[], Awaitable[Follower]]
+
+
+def rejoin(owner: Owner, progress: Progress, session_id: str | None = None) -> Follow:
+    """Follow a run of the owner's from `progress` on, without starting anything."""
+    reply = find_message(owner, progress.run_id)
+    if not reply.seq or session_id not in (None, reply.session.key):
+        raise Refusal("not_found", _("There is no such run."))
+
+    async def follow() -> Follower:
+        return Follower(owner, reply.session.key, progress)
+
+    return follow
+
+
+class EventStream(StreamingHttpResponse):
+    """`word` gives the events of a follower: a `pong` as `COMMENT`, and a `Refusal` as an error."""
 
     login: Login
 
     def __init__(
-        self, request: Any, owner: Owner, follower: Follower, events: AsyncGenerator[str, None]
+        self,
+        view: ChatView,
+        follow: Follow,
+        word: Callable[[Follower], AsyncGenerator[str, None]],
     ) -> None:
-        self._request = request
-        self._owner = owner
-        self._follower = follower
-        self._events = events
+        super().__init__(self._chunks(), headers=HEADERS)
+        self._request, self._owner = view.request, view.owner
+        self._follow, self._word = follow, word
+        if not view.request.scope.get(OPENS_STREAMS):
+            view.with_engine(lambda engine: self.open())
 
-    def response(self) -> StreamingHttpResponse:
-        return StreamingHttpResponse(self._chunks(), headers=HEADERS)
+    async def open(self) -> None:
+        self._follower = await self._follow()
 
     def log_out(self) -> None:
         self._follower.fail(logged_out())
@@ -60,7 +86,7 @@ class EventStream:
         self._timer = asyncio.get_running_loop().call_later(KEEP_ALIVE, self._keep_alive)
         try:
             with valve_for(self._request.scope) as valve:
-                async with aclosing(self._events) as events:
+                async with aclosing(self._word(self._follower)) as events:
                     async for event in events:
                         yield event.encode()
                         await valve.open.wait()

@@ -216,7 +216,7 @@ class Translator:
     def _final_text(self, content: str) -> Events:
         """AG-UI can take text back only by sending the whole thread again."""
         ours = (each for id, each in self._messages.items() if id.startswith(self._prefix))
-        texts = [each for each in ours if each.id.endswith("-text")]
+        texts = [each for each in ours if each.role == "assistant" and each.id.endswith("-text")]
         texts = [each for each in texts if not each.name] or texts
         if content == "".join(each.content or "" for each in texts):
             return

@@ -3,17 +3,17 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from ag_ui import core
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.api.base import ChatView
 from django_aiui.chat.api.files import store_upload
 from django_aiui.chat.doors.declining import decline
 from django_aiui.chat.doors.follower import Follower
 from django_aiui.chat.doors.progress import Progress
-from django_aiui.chat.doors.sse import rejoin
+from django_aiui.chat.doors.streams import Follow, rejoin
 from django_aiui.chat.models import Message, Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
@@ -26,9 +26,9 @@ from django_aiui.chat.requests import (
     SessionId,
     parse,
 )
-from django_aiui.chat.runs.engine import Engine
+from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.runs.starts import Start
-from django_aiui.chat.transcript.parts import APPROVE, DENY
+from django_aiui.chat.transcript.parts import APPROVE, DENY, LIVE
 from django_aiui.media.limits import MediaError
 from django_aiui.media.models import Attachment
 from django_aiui.media.payloads import bytes_of
@@ -53,34 +53,42 @@ def session_key(thread_id: str) -> str:
         return f"thread-{_digest(thread_id)}"
 
 
-def follow(view: ChatView, given: core.RunAgentInput, agent: str | None) -> Follower:
-    """Answer the thread's interrupt, or else run its last message."""
+@contextmanager
+def asked_for(owner: Owner, given: core.RunAgentInput, agent: str | None) -> Iterator[Follow]:
+    """Answers the thread's interrupt, or else runs its last message. Await it within the block."""
+    key = session_key(given.thread_id)
     if given.resume:
-        return _resume(view, given.resume[-1], session_key(given.thread_id))
+        yield _resume(owner, given.resume[-1], key)
+        return
     asked = [message for message in given.messages if isinstance(message, core.UserMessage)]
     if not asked:
         raise Refusal("invalid", _("messages: there is no message from the user."))
-    owner, key, last = view.owner, session_key(given.thread_id), asked[-1]
+    last = asked[-1]
     parts = [core.TextPart(text=last.content)] if isinstance(last.content, str) else last.content
     text = "\n\n".join(part.text for part in parts if isinstance(part, core.TextPart))
-    client_id = _mark(last) + _digest(given.run_id)
-    fields = {"session_id": key, "agent_name": agent, "client_id": client_id}
+    fields: Any = {
+        "session_id": key,
+        "agent_name": agent,
+        "client_id": _mark(last) + _digest(given.run_id),
+    }
     chat = parse(Chat, {**fields, "content": text})
 
     session = Session.objects.owned_by(owner).filter(key=key).first()
     rows = Message.objects.filter(session=session, active=True).order_by("depth")
     shown = list(rows.only("role", "status", "client_id", "parent"))
     old = _replaced(shown, asked)
-    live = shown[-1] if shown and shown[-1].status in ("running", "paused") else None
+    live = shown[-1] if shown and shown[-1].status in LIVE else None
     if old and old.client_id.startswith(_mark(last)) and old.content == chat.content:
         reply = next(row for row in shown if row.parent_id == old.pk)
-        if reply is live or reply.client_id == client_id:  # The client lost the stream.
-            return rejoin(view, Progress(str(reply.pk)))
-        return _start(view, Regenerate(**fields, message_id=reply.pk), live)
+        if reply is live or reply.client_id == chat.client_id:  # The client lost the stream.
+            yield rejoin(owner, Progress(str(reply.pk)))
+        else:
+            yield partial(_start, owner, Regenerate(**fields, message_id=reply.pk), live)
+        return
     chat.edit_of = old.pk if old else None
     files = [part for part in parts if not isinstance(part, core.TextPart)]
     with _uploaded(owner, key, files, new_session=session is None) as chat.attachment_ids:
-        return _start(view, chat, live)
+        yield partial(_start, owner, chat, live)
 
 
 def _replaced(shown: list[Message], asked: list[core.UserMessage]) -> Message | None:
@@ -93,14 +101,11 @@ def _replaced(shown: list[Message], asked: list[core.UserMessage]) -> Message | 
     return stored[before + 1] if before is not None and before + 1 < len(stored) else None
 
 
-def _start(view: ChatView, request: Chat | Regenerate, live: Message | None) -> Follower:
-    async def start(engine: Engine) -> Follower:
-        # A front end's Stop only drops the stream, which must not keep the thread busy.
-        if live and live.client_id.startswith(OURS):
-            await engine.stop(view.owner, Abort(run_id=live.pk))
-        return await Follower.start(Start(view.owner, request))
-
-    return view.with_engine(start)
+async def _start(owner: Owner, request: Chat | Regenerate, live: Message | None) -> Follower:
+    # A front end's Stop only drops the stream, which must not keep the thread busy.
+    if live and live.client_id.startswith(OURS):
+        await engine().stop(owner, Abort(run_id=live.pk))
+    return await Follower.start(Start(owner, request))
 
 
 @contextmanager
@@ -133,26 +138,24 @@ def _upload(owner: Owner, key: str, part: Any) -> Attachment:
         raise Refusal(failure.code, str(failure)) from None
 
 
-def _resume(view: ChatView, entry: core.ResumeEntry, key: str) -> Follower:
+def _resume(owner: Owner, entry: core.ResumeEntry, key: str) -> Follow:
     """An interrupt's id holds the question's part, and the progress at which it was asked."""
     part_id, _at, event_id = entry.interrupt_id.partition("@")
     progress = Progress.parse(event_id)
-    follower = rejoin(view, progress)
-    if follower.session_id != key:
-        raise Refusal("not_found", _("This interrupt belongs to another thread."))
+    follow = rejoin(owner, progress, key)
     question = {"session_id": key, "run_id": progress.run_id, "part_id": part_id}
     answer = parse(Answer, {**question, "response": _response(entry) or ""})
 
-    async def respond(engine: Engine) -> None:
+    async def respond() -> Follower:
         # If it was answered elsewhere or has expired, the client still needs what came of it.
         with suppress(Refusal):
             if entry.status == "cancelled":
-                await decline(view.owner, answer)
+                await decline(owner, answer)
             else:
-                await engine.answer(view.owner, answer)
+                await engine().answer(owner, answer)
+        return await follow()
 
-    view.with_engine(respond)
-    return follower
+    return respond
 
 
 def _response(entry: core.ResumeEntry) -> str | None:

@@ -25,9 +25,9 @@ class AgUiView(ChatView):
         from ag_ui.core import RunAgentInput
 
         from django_aiui.chat.doors.ag_ui.events import Translator
-        from django_aiui.chat.doors.ag_ui.inputs import follow
+        from django_aiui.chat.doors.ag_ui.inputs import asked_for
 
         given = self.body(RunAgentInput)
-        follower = follow(self, given, self.parameters(AgUiQuery).agent)
-        events = Translator(given, follower, request.build_absolute_uri("/")).stream()
-        return EventStream(request, self.owner, follower, events).response()
+        site_url = request.build_absolute_uri("/")
+        with asked_for(self.owner, given, self.parameters(AgUiQuery).agent) as follow:
+            return EventStream(self, follow, lambda run: Translator(given, run, site_url).stream())
