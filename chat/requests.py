@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 from pydantic import (
+    AliasChoices,
     BaseModel,
     BeforeValidator,
     Field,
@@ -24,12 +25,14 @@ SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Content = Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), Clean]
 AgentName = Annotated[str, Field(max_length=100), Clean]
 ClientId = Annotated[str, Field(max_length=128), Clean]
+AGENT_KEYS = AliasChoices("agent_name", "agent")
+"""PraisonAIUI's clients use either."""
 T = TypeVar("T")
 
 
 class Start(BaseModel):
     session_id: SessionId | None = None
-    agent_name: AgentName | None = None
+    agent_name: Annotated[AgentName | None, Field(validation_alias=AGENT_KEYS)] = None
     client_id: ClientId | None = None
     context: str | None = None
     """The signed value that `{% aiui_chat context=... %}` put on the page."""

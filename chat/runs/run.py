@@ -22,6 +22,7 @@ from django_aiui.chat.runs.questions import Questions
 from django_aiui.chat.runs.saves import Save
 from django_aiui.chat.runs.starts import Begun, Start
 from django_aiui.chat.transcript.parts import Status
+from django_aiui.conf import config
 from django_aiui.db import hooks, patiently, query
 from django_aiui.media.reading import StoredFile
 from django_aiui.providers import AgentSpec, ProviderError, RunContext, RunEvent, RunEventType
@@ -47,6 +48,10 @@ class Outcome:
 
 def plain_failure(detail: str = "") -> Outcome:
     return Outcome("failed", error=_("Something went wrong while answering."), detail=detail)
+
+
+def too_long(content: str = "") -> Outcome:
+    return Outcome("failed", content, _("The reply was cut off because it grew too long."))
 
 
 class LiveRun:
@@ -78,7 +83,7 @@ class LiveRun:
         self._end(Outcome("interrupted", error=self._interrupted, detail="The server shut down."))
 
     def _too_long(self) -> None:
-        self._end(Outcome("failed", error=_("The reply was cut off because it grew too long.")))
+        self._end(too_long())
 
     def _end(self, outcome: Outcome) -> None:
         """The first outcome counts."""
@@ -188,7 +193,10 @@ class LiveRun:
 
     def _said_done(self, event: RunEvent) -> None:
         if event.type == RunEventType.RUN_COMPLETED:
-            self._said = Outcome("completed", text_of(event.content))
+            content, most = text_of(event.content), config().MAX_REPLY_CHARS
+            self._said = (
+                too_long(content[:most]) if len(content) > most else Outcome("completed", content)
+            )
         elif event.type == RunEventType.RUN_CANCELLED:
             self._said = Outcome("cancelled")
         else:

@@ -90,6 +90,10 @@ async def endless_cards():
         yield RunEvent.tool_completed("again", 1)
 
 
+async def long_ending():
+    yield RunEvent.completed("x" * 100_001)
+
+
 def test_a_provider_that_hangs_or_never_ends_is_ended_with_its_text_kept(start_site):
     client = start_site({"IDLE_TIMEOUT": 1.5, "MAX_REPLY_CHARS": 100_000}).client()
     reply = client.say(play(hang, events=["Kept"]))
@@ -97,6 +101,8 @@ def test_a_provider_that_hangs_or_never_ends_is_ended_with_its_text_kept(start_s
     reply = client.say(play(endless))
     assert (reply["content"], reply["status"]) == ("word " * 20_000, "failed")
     assert "too long" in client.say(play(endless_cards))["error"]
+    reply = client.say(play(long_ending))
+    assert (len(reply["content"]), reply["status"]) == (100_000, "failed")
 
 
 def test_a_provider_that_lingers_after_its_end_does_not_hold_the_run(alice):

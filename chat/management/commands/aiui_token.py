@@ -1,8 +1,8 @@
 from typing import Any
 
-from django.contrib.auth import get_user_model
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import BaseCommand, CommandParser
 
+from django_aiui.chat.management.users import find_user
 from django_aiui.chat.models import ApiToken
 
 
@@ -17,11 +17,7 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, username: str, name: str, revoke: bool, **options: Any) -> None:
-        users = get_user_model()
-        try:
-            user = users._default_manager.get_by_natural_key(username)
-        except users.DoesNotExist:
-            raise CommandError(f'There is no user "{username}".') from None
+        user = find_user(username)
         if revoke:
             count, _by_model = ApiToken.objects.filter(user=user, name=name).delete()
             self.stdout.write(f"Revoked {count}.")
