@@ -1,5 +1,7 @@
 """A ready task for Django's Tasks framework."""
 
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -11,15 +13,15 @@ class RunFailed(Exception):
     """Marks a task as failed. The reply is stored as far as it got."""
 
 
-try:
-    from django.tasks import task
-except ImportError:
-    try:
-        from django_tasks import task
-    except ImportError:
-        # Celery and Huey import every app's `tasks`, so only the use of this one may fail.
-        task = None
+def _task_decorator() -> Any:
+    for name in ("django.tasks", "django_tasks"):
+        with suppress(ModuleNotFoundError):
+            return import_module(name).task
+    return None
 
+
+# Celery and Huey import every app's `tasks`, so only the use of this one may fail.
+task = _task_decorator()
 if task is None:
 
     def __getattr__(name: str) -> Any:

@@ -97,7 +97,7 @@ class ChatView(APIView):
     content_negotiation_class = AlwaysJson
     metadata_class = None
     versioning_class = None
-    schema = None  # type: ignore[assignment]  # Keeps it out of the host's own OpenAPI document.
+    schema = None  # Keeps it out of the host's own OpenAPI document.
     owner: Owner
 
     @classmethod

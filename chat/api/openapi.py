@@ -78,8 +78,9 @@ def _schemas() -> tuple[dict[Any, Json], Json]:
     """Each type's schema, and the components to which those refer."""
     used = [shape for each in OPERATIONS for shape in (each.body, *each.answers.values())]
     types = [shape for shape in used if shape and not isinstance(shape, dict)]
+    types += [Refused, *FRAMES.values()]
     found, shared = TypeAdapter.json_schemas(
-        [(s, "validation", TypeAdapter(s)) for s in (*types, Refused, *FRAMES.values())],
+        [(s, "validation", TypeAdapter(s)) for s in types],
         ref_template=REF,
     )
     return {shape: schema for (shape, _mode), schema in found.items()}, shared["$defs"]

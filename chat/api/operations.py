@@ -29,7 +29,7 @@ class Operation:
     headers: dict[str, Json] = field(default_factory=dict)
 
 
-EVENTS = {"text/event-stream": {}}
+EVENTS: Json = {"text/event-stream": {}}
 AG_UI_INPUT = {
     "description": "A RunAgentInput of AG-UI 1.0.",
     "type": "object",

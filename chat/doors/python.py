@@ -13,7 +13,6 @@ from django.db.transaction import TransactionManagementError
 
 from django_aiui.chat.access import check_may_chat
 from django_aiui.chat.conversation.posting import StoredMessage, owner_for
-from django_aiui.chat.doors.declining import decline
 from django_aiui.chat.doors.follower import Follower
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
@@ -128,7 +127,7 @@ class _Turn:
         elif unanswered == "stop":
             await engine().stop(self.owner, parse(Abort, ids))
         elif unanswered == "decline":
-            await decline(self.owner, answer)
+            await engine().decline(self.owner, answer)
 
 
 def _in_order(answers: Iterable[str]) -> Answerer:

@@ -77,7 +77,8 @@ class Terminal:
         """Save each stored file in `folder`, or a new temporary one, and say where it is."""
         for element in self.elements.values():
             place = element.get("error") or element.get("content") or element.get("url", "")[:2000]
-            if row := Attachment.objects.filter(pk=element.get("attachment_id")).first():
+            pk = element.get("attachment_id")
+            if pk and (row := Attachment.objects.filter(pk=pk).first()):
                 folder = folder or Path(tempfile.mkdtemp(prefix="aiui-"))
                 place = str(_save(row, folder))
             self.note(f"{element['type']}: {place}")

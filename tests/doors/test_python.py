@@ -17,6 +17,7 @@ from django_aiui.providers import RunEvent
 from django_aiui.providers.context import current_run
 from tests.chat.plays import recall, script
 from tests.doors import plays
+from tests.harness.client import text_of
 from tests.harness.plays import play
 from tests.harness.processes import until
 from tests.harness.site import PLAYER
@@ -152,3 +153,12 @@ async def post_to_itself():
 
 def test_a_run_that_posts_into_its_own_session_does_not_wait_for_itself(user):
     assert "say()" in run_agent(play(post_to_itself), user=user).content
+
+
+def test_a_hosts_view_runs_an_agent_that_an_open_page_watches(start_site):
+    client = start_site(settings={"ROOT_URLCONF": "tests.doors.prefixed_urls"}).client()
+    client.url += "/portal/help"
+    socket = client.socket()
+    socket.subscribe()
+    answer = client.get("summary", params={"q": play(plays.rich)})
+    assert answer.text == text_of(socket.until_end()) == "One moment. There are 4 🖊."

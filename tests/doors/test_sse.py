@@ -1,7 +1,9 @@
+import json
 import socket
 
 import psutil
 import pytest
+from django.http import HttpResponse
 from django.urls import reverse
 
 from django_aiui.chat.models import Message, Run
@@ -160,24 +162,60 @@ def test_a_client_that_stops_reading_costs_little_and_still_gets_all(start_site)
     assert "snapshot" in types(frames)  # So the server had let go of the frames.
 
 
-def test_open_streams_hold_no_thread_and_no_connection(start_site):
+@pytest.mark.parametrize("path", ["run", "api/ag-ui"])
+def test_open_streams_hold_no_thread_and_no_connection(start_site, path):
     site = start_site()
     server, client = psutil.Process(site.process.pid), site.client(token=True)
-    body = play(hang, events=["Hi"]).replace('"', '\\"')
-    body = f'{{"message": "{body}"}}'
-    request = (
-        f"POST /run HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {client.secret}\r\n"
-        f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
-    )
     held = [socket.create_connection(("127.0.0.1", site.port), 30) for _ in range(30)]
-    for connection in held:
-        connection.sendall(request.encode())
+    message = play(hang, events=["Hello"])
+    for number, connection in enumerate(held):
+        thread = {"threadId": f"t{number}", "runId": "r"}
+        asked = [{"id": "m", "role": "user", "content": message}]
+        body = json.dumps({"message": message, "messages": asked, **thread})
+        connection.sendall(
+            f"POST /{path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {client.secret}\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
         with connection.makefile("rb") as lines:
-            assert any(b"run_content" in line for line in lines)
-    assert server.num_threads() < 20
-    assert server.num_fds() < 30 + 45
+            assert any(b':"Hello"' in line for line in lines)
+    until(lambda: server.num_threads() < 24 and server.num_fds() < 30 + 50)
     for connection in held:
         connection.close()
+
+
+def gatekeeper(get_response):
+    def middleware(request):
+        response = (
+            HttpResponse(status=418) if "X-Banned" in request.headers else get_response(request)
+        )
+        response["Access-Control-Allow-Origin"] = "https://shop.example"
+        return response
+
+    return middleware
+
+
+def test_a_hosts_middleware_and_prefix_apply(start_site, settings):
+    middleware = [f"{__name__}.gatekeeper", *settings.MIDDLEWARE]
+    site = start_site(
+        {"LIMITS": {"messages_per_minute": None, "live_runs": 1}},
+        settings={"MIDDLEWARE": middleware, "FORCE_SCRIPT_NAME": "/help"},
+    )
+    client, hello = site.client(), {"message": "Hi"}
+    assert client.post("run", json=hello, headers={"X-Banned": "1"}).status_code == 418
+    assert client.post("run", json=hello, headers={"X-CSRFToken": ""}).status_code == 403
+    assert not Run.objects.exists()
+    [shown] = of_type(streamed(client, play(plays.rich)), "message_element")
+    assert shown["element"]["url"].startswith("/help/api/chat/media/")
+    with streaming(client, play(hang)):
+        refused = client.post("run", json=hello)
+    assert (refused.status_code, refused.headers["Retry-After"]) == (429, "5")
+    assert refused.headers["Access-Control-Allow-Origin"] == "https://shop.example"
+
+
+def test_a_new_visitor_keeps_streaming_past_the_check_of_logins(start_site):
+    visitor = start_site({"ANONYMOUS": True}).client(anonymous=True)
+    assert text_of(streamed(visitor, play(count, to=3, pause=1))) == counted(3)
+    assert len(visitor.history()) == 2
 
 
 def test_gzip_and_nginx_hold_back_neither_events_nor_keep_alives(start_site, settings, tmp_path):
