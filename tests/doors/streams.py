@@ -3,6 +3,9 @@
 import json
 from contextlib import contextmanager
 
+from tests.harness.client import FRAME
+from tests.harness.mirror import Mirror
+
 
 class Event(dict):
     id = None
@@ -44,3 +47,15 @@ def up_to(events, type):
 
 def types(events):
     return [event["type"] for event in events]
+
+
+def folded(events):
+    """The reply that a client makes of these events. After a resume, `seq` may skip numbers."""
+    mirror = Mirror()
+    for event in events:
+        if event["type"] not in ("session", "end"):
+            FRAME.validate_python(event)
+            assert event["seq"] >= mirror.seq
+            mirror.seq = event["seq"] - 1
+            mirror.take(event)
+    return mirror.messages[-1]

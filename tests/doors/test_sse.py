@@ -9,9 +9,8 @@ from django.urls import reverse
 from django_aiui.chat.models import Message, Run
 from tests.chat.plays import completed, count, counted, hang, script, started
 from tests.doors import plays
-from tests.doors.streams import streamed, streaming, types, up_to
-from tests.harness.client import FRAME, Client, of_type, text_of
-from tests.harness.mirror import Mirror
+from tests.doors.streams import folded, streamed, streaming, types, up_to
+from tests.harness.client import Client, of_type, text_of
 from tests.harness.plays import play
 from tests.harness.processes import Process, free_port, program, until
 
@@ -23,18 +22,6 @@ http { access_log off; gzip on; gzip_types *; gzip_proxied any; proxy_temp_path 
 
 def ended():
     return Run.objects.exists() and not Run.objects.live().exists()
-
-
-def folded(events):
-    """The reply that a client makes of these events. After a resume, `seq` may skip numbers."""
-    mirror = Mirror()
-    for event in events:
-        if event["type"] not in ("session", "end"):
-            FRAME.validate_python(event)
-            assert event["seq"] >= mirror.seq
-            mirror.seq = event["seq"] - 1
-            mirror.take(event)
-    return mirror.messages[-1]
 
 
 def test_a_run_streams_between_session_and_end(alice):

@@ -1,0 +1,67 @@
+"""Frames up to any point, plus those of a follower that resumes there, equal the stored reply."""
+
+import asyncio
+import json
+from uuid import uuid4
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from django_aiui.chat.doors.follower import Follower
+from django_aiui.chat.doors.progress import Progress
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.requests import Chat
+from django_aiui.chat.runs.engine import engine
+from django_aiui.chat.runs.starts import Start
+from django_aiui.chat.transcript.wire import message_json
+from tests.chat.test_invariant import ENDS, STEPS, Audience
+from tests.doors.streams import folded
+
+
+async def read(follower):
+    return [(json.loads(frame.text()), str(follower.progress)) async for frame in follower]
+
+
+class Resuming(Audience):
+    """Where a watcher would join, a follower resumes from half of what has been seen."""
+
+    def __init__(self, owner, key):
+        super().__init__(owner, key)
+        self.seen, self.resumed = [], []
+
+    def resume(self, seen):
+        async def whole():
+            return seen + await read(Follower(self.owner, self.key, Progress.parse(seen[-1][1])))
+
+        self.resumed.append(asyncio.create_task(whole()))
+
+    def join(self):
+        if self.seen:
+            self.resume(self.seen[: len(self.seen) // 2 + 1])
+        self.syncs.append(asyncio.create_task(asyncio.sleep(0.01)))
+
+
+async def views_of(owner, steps):
+    audience = Resuming(owner, key := uuid4().hex)
+    audience.steps = steps
+    follower = await Follower.start(
+        Start(owner, Chat(content="Go", session_id=key), provider=audience)
+    )
+    async for frame in follower:
+        audience.seen.append((json.loads(frame.text()), str(follower.progress)))
+    for cut in range(1, len(audience.seen) + 1):
+        audience.resume(audience.seen[:cut])
+    return await asyncio.gather(*audience.resumed), await engine().reply(owner, follower.run_id)
+
+
+def test_resuming_at_any_frame_during_or_after_a_run_gives_the_stored_reply(user, request):
+    request.getfixturevalue("settings").AIUI = {"LIMITS": {"messages_per_minute": None}}
+
+    @settings(max_examples=100)
+    @given(st.lists(STEPS, max_size=12), ENDS)
+    def holds(steps, end):
+        views, reply = asyncio.run(views_of(Owner.of_user(user), [*steps, end]))
+        for view in views:
+            assert folded(frame for frame, _id in view) == message_json(reply)
+
+    holds()
