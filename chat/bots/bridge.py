@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sys
 import time
 import traceback
 from contextlib import suppress
@@ -14,7 +13,6 @@ from django_aiui.chat.bots.registry import BotFault, get_bot
 from django_aiui.chat.bots.turn import Turn
 from django_aiui.chat.models import BotMessage
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.runs.shutdown import hook_into_daphne
 from django_aiui.conf import config
 from django_aiui.db import UNAVAILABLE, patiently, query
 
@@ -39,7 +37,6 @@ class Bridge:
 
     async def _serve(self) -> None:
         loop = asyncio.get_running_loop()
-        hook_into_daphne(loop)
         try:
             while True:
                 self._poked.clear()
@@ -111,9 +108,3 @@ def bridge() -> Bridge:
 def wake_bridge() -> None:
     if config().BOTS:
         bridge()
-
-
-def wake_with_daphne() -> None:
-    """daphne has no lifespan, and messages from before a restart must not wait for a request."""
-    if config().BOTS and "daphne.server" in sys.modules:
-        sys.modules["twisted.internet.reactor"].callLater(0, bridge)
