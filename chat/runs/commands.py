@@ -4,6 +4,8 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.conversation.sessions import find_session
@@ -14,6 +16,7 @@ from django_aiui.chat.requests import Abort, Answer
 
 Reply = dict[str, Any]
 """The `response` to a question, None if it expired, and who gave it (`by`)."""
+UNANSWERED: Reply = {"response": None, "by": ""}
 
 
 def _runs_named(owner: Owner, session_id: str | None, run_id: UUID | None) -> QuerySet[Run]:
@@ -32,6 +35,17 @@ def request_stop(owner: Owner, abort: Abort) -> str | None:
         return None
     Run.objects.filter(pk=pk).update(stop_requested=True)
     return str(pk)
+
+
+@receiver(pre_delete, sender=Session)
+def _hold_live_run(instance: Session, **kwargs: Any) -> None:
+    """A row that a run stored after Django listed what to delete would fail the deletion.
+
+    The locks keep more from coming, and are taken in the order in which a checkpoint takes them.
+    """
+    if Run.objects.live().filter(session=instance.pk).update(stop_requested=True):
+        Session.objects.select_for_update().filter(pk=instance.pk).first()
+        instance.files.all().delete()
 
 
 def open_question(run_id: str, number: int) -> None:
@@ -57,12 +71,16 @@ def store_answer(owner: Owner, answer: Answer, by: str) -> int:
     raise Refusal("not_paused", _("This question has been answered, or is no longer open."))
 
 
+def decline_question(owner: Owner, question: Answer) -> None:
+    runs = _runs_named(owner, question.session_id, question.run_id)
+    _unanswered(runs).filter(question=question.part_id).update(answer=UNANSWERED)
+
+
 def expire_question(run_id: str) -> Reply:
     """Close the question. An answer that came first still counts."""
-    expired = {"response": None, "by": ""}
     runs = Run.objects.filter(pk=UUID(run_id))
-    _unanswered(runs).update(answer=expired)
-    return runs.values_list("answer", flat=True).first() or expired
+    _unanswered(runs).update(answer=UNANSWERED)
+    return runs.values_list("answer", flat=True).first() or UNANSWERED
 
 
 def read_commands(engine_id: str) -> dict[str, tuple[bool, int | None, Reply | None]]:

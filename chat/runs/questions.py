@@ -3,13 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
-from django_aiui.chat.runs.commands import Reply, expire_question, open_question
+from django_aiui.chat.runs.commands import UNANSWERED, Reply, expire_question, open_question
 from django_aiui.chat.runs.feed import Feed
 from django_aiui.chat.transcript.parts import ToolPart
 from django_aiui.conf import config
 from django_aiui.db import patiently, query
-
-UNANSWERED: Reply = {"response": None, "by": ""}
 
 
 class Questions:

@@ -12,12 +12,12 @@ from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 import orjson
 from channels.exceptions import ChannelFull
-from channels.layers import InMemoryChannelLayer, get_channel_layer
+from channels.layers import InMemoryChannelLayer, channel_layers
 from django.utils.crypto import salted_hmac
 
 from django_aiui.chat.runs.frames import Frame, Json, Position, Topic
@@ -34,8 +34,32 @@ ANSWER_WAIT = 1.0
 
 def shared_layer() -> Any:
     """The site's channel layer, if it reaches other processes."""
-    layer = get_channel_layer()
+    # An instance of our own, since RedisChannelLayer's can listen on only one event loop.
+    layer = channel_layers.make_backend("default") if "default" in channel_layers else None
     return None if isinstance(layer, InMemoryChannelLayer) else layer
+
+
+def _heed_cancellation() -> None:
+    """On Python 3.11 redis-py can swallow one, and the event loop would then never close."""
+    if cast(asyncio.Task[None], asyncio.current_task()).cancelling():
+        raise asyncio.CancelledError
+
+
+async def _soon(work: Coroutine[Any, Any, Any]) -> Any:
+    async with asyncio.timeout(PATIENCE):
+        result = await work
+    _heed_cancellation()
+    return result
+
+
+async def _end(tasks: list[asyncio.Task[None]]) -> None:
+    """Cancel until they end, but leave the layer time to clean up after each cancellation."""
+    pending = {task for task in tasks if not task.cancelling()}
+    while not all(task.done() for task in tasks):
+        for task in pending:
+            task.cancel()
+        _done, pending = await asyncio.wait(tasks, timeout=0.5)
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 @dataclass
@@ -102,30 +126,29 @@ class Relay:
         while True:
             try:
                 await self._session()
-            except* Exception as failures:
+            except Exception as failure:
+                _heed_cancellation()
                 if not self._away:
-                    logger.warning("The channel layer is away: %r", failures.exceptions[0])
+                    logger.warning("The channel layer is away: %r", failure)
             self.connected, self._away = False, True
+            self._peers.clear()
             self._outbox.clear()
             await asyncio.sleep(1)
 
     async def _session(self) -> None:
-        self._channel = await self._soon(self._layer.new_channel("aiui"))
+        self._channel = await _soon(self._layer.new_channel("aiui"))
+        await _soon(self._layer.group_add(self._group, self._channel))
+        self.connected, self._away = True, False
+        tasks = [
+            asyncio.create_task(job()) for job in (self._listen, self._send_posted, self._beat)
+        ]
         try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._listen())
-                await self._soon(self._layer.group_add(self._group, self._channel))
-                self.connected, self._away = True, False
-                tasks.create_task(self._send_posted())
-                await self._beat()
+            done, _rest = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
         finally:
-            self._peers.clear()
-            with suppress(Exception):  # It would hide why this ended, even a cancellation.
-                await self._soon(self._layer.group_discard(self._group, self._channel))
-
-    @staticmethod
-    async def _soon(work: Coroutine[Any, Any, Any]) -> Any:
-        return await asyncio.wait_for(work, PATIENCE)
+            await _end(tasks)
+            with suppress(Exception):  # It would hide why this ended.
+                await _soon(self._layer.group_discard(self._group, self._channel))
 
     async def _beat(self) -> None:
         while True:
@@ -135,7 +158,7 @@ class Relay:
             self._peers = {c: peer for c, peer in self._peers.items() if peer.heard_at > silent}
             if self._heard_self < silent:
                 raise ConnectionError("This process no longer hears its own heartbeat.")
-            await self._soon(self._layer.group_add(self._group, self._channel))
+            await _soon(self._layer.group_add(self._group, self._channel))
 
     def _post(self, channel: str, *item: Any) -> None:
         self._outbox[channel].append(orjson.dumps(item))
@@ -148,10 +171,10 @@ class Relay:
             for channel, items in outbox.items():
                 message = {"type": "aiui", "from": self._channel, "items": items}
                 if channel == EVERYONE:
-                    await self._soon(self._layer.group_send(self._group, message))
+                    await _soon(self._layer.group_send(self._group, message))
                 else:
                     with suppress(ChannelFull):  # That process is dead, or will mend the gap.
-                        await self._soon(self._layer.send(channel, message))
+                        await _soon(self._layer.send(channel, message))
 
     async def _listen(self) -> None:
         self._heard_self = time.monotonic()

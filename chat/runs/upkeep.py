@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -66,7 +67,8 @@ class Upkeep:
     async def _repeat(
         self, chore: Callable[[], Awaitable[None]], pause: Callable[[], Awaitable[None]]
     ) -> None:
-        while True:
+        # An exit hook may run the loop once more, when the threads take no more work.
+        while threading.main_thread().is_alive():
             try:
                 await chore()
             except UNAVAILABLE as failure:
