@@ -9,6 +9,7 @@ from django.core.handlers.asgi import ASGIRequest, get_script_prefix
 from django.urls import Resolver404, resolve, set_script_prefix
 from django.utils import translation
 
+from django_aiui.chat.bots.bridge import wake_bridge
 from django_aiui.chat.doors.consumer import ChatConsumer
 from django_aiui.chat.doors.one_hop import with_one_hop
 from django_aiui.chat.runs.engine import engine
@@ -23,13 +24,12 @@ def with_chat(application: Any) -> Any:
     """Serve the chat's socket wherever its URLs are included, and pass all else on."""
     mounted.append(application)
     application = with_one_hop(application)
-    start_with_daphne()
+    start_with_daphne(_wake)
 
     async def site(scope: Any, receive: Any, send: Any) -> None:
+        _wake()
         if scope["type"] == "lifespan":
             return await lifespan(application, scope, receive, send)
-        engine()  # Its upkeep ends the runs that a dead process left, whatever is asked for.
-        hook_into_daphne(asyncio.get_running_loop())
         scope = {**scope, SEND: send}
         if scope["type"] == "http":
             answering.add(asyncio.current_task())
@@ -38,6 +38,13 @@ def with_chat(application: Any) -> Any:
         return await application(scope, receive, send)
 
     return site
+
+
+def _wake() -> None:
+    """Take up what a dead process left, whether or not anyone asks for the chat."""
+    engine()
+    wake_bridge()
+    hook_into_daphne(asyncio.get_running_loop())
 
 
 def _chat_handshake(scope: Any) -> ASGIRequest | None:

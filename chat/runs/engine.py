@@ -22,7 +22,7 @@ from django_aiui.chat.page_context import unsign
 from django_aiui.chat.refusals import Refusal, unavailable
 from django_aiui.chat.requests import Abort, Answer, Regenerate
 from django_aiui.chat.runs.batches import Batcher
-from django_aiui.chat.runs.commands import request_stop, store_answer
+from django_aiui.chat.runs.commands import decline_question, request_stop, store_answer
 from django_aiui.chat.runs.frames import Frame, Topic
 from django_aiui.chat.runs.hub import Hub
 from django_aiui.chat.runs.relay import Relay, shared_layer
@@ -170,6 +170,11 @@ class Engine:
         part_id = await query(store_answer, owner, answer, name)
         self._poke()
         return part_id
+
+    async def decline(self, owner: Owner, question: Answer) -> None:
+        """Leave a question unanswered now, as its time-out would, unless an answer came first."""
+        await query(decline_question, owner, question)
+        self._poke()
 
     async def reply(
         self, owner: Owner, run_id: str, *, or_question: int | None = None

@@ -43,18 +43,15 @@ def _reactor() -> Any:
     return sys.modules.get("twisted.internet.reactor")
 
 
-def start_with_daphne() -> None:
+def start_with_daphne(wake: Callable[[], None]) -> None:
     """daphne has no lifespan, so this asks Twisted, beneath it, when it has started."""
     if reactor := _reactor():
-        reactor.callWhenRunning(
-            reactor.callLater, 0, lambda: hook_into_daphne(asyncio.get_running_loop())
-        )
+        reactor.callWhenRunning(reactor.callLater, 0, wake)
 
 
 @cache
 def hook_into_daphne(loop: asyncio.AbstractEventLoop) -> None:
     if (reactor := _reactor()) and reactor.running:
-        engine()
         _on_stop_signal(_stop_daphne)
 
 
@@ -86,7 +83,6 @@ async def lifespan(application: Any, scope: Any, receive: Any, send: Any) -> Non
         heard = True
         message = await receive()
         if message["type"] == "lifespan.startup":
-            engine()
             _on_stop_signal(_stop_beside)
         else:
             await _runs_ended(asyncio.get_running_loop())

@@ -10,7 +10,6 @@ from ag_ui import core
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.api.files import store_upload
-from django_aiui.chat.doors.declining import decline
 from django_aiui.chat.doors.follower import Follower
 from django_aiui.chat.doors.progress import Progress
 from django_aiui.chat.doors.streams import Follow, rejoin
@@ -150,7 +149,7 @@ def _resume(owner: Owner, entry: core.ResumeEntry, key: str) -> Follow:
         # If it was answered elsewhere or has expired, the client still needs what came of it.
         with suppress(Refusal):
             if entry.status == "cancelled":
-                await decline(owner, answer)
+                await engine().decline(owner, answer)
             else:
                 await engine().answer(owner, answer)
         return await follow()
