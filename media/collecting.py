@@ -81,6 +81,25 @@ class Collector:
 
         return Taken(detect(value, keep), list(shown.values()))
 
+    def collect_result(self, value: Any) -> Taken:
+        """A tool's result, shortened if it is large."""
+        taken = self.collect(value)
+        is_text = isinstance(taken.value, str)
+        whole = taken.value.encode() if is_text else orjson.dumps(taken.value)
+        if len(whole) <= limits.RESULT_BYTES:
+            return taken
+        url = ""
+        try:
+            row = store.examine(whole, "result.txt" if is_text else "result.json")
+            url = self.save(row, whole).url
+            rest = f"The whole result is at {url}"
+        except MediaError as error:
+            rest = f"The rest was not kept: {error}"
+        except store.NOT_STORED:
+            rest = "The rest could not be stored."
+        head = whole[: limits.SHORTENED_BYTES].decode(errors="ignore")
+        return Taken(f"{head}…\n[Shortened from {len(whole):,} bytes. {rest}]", taken.elements, url)
+
     def save(self, row: Attachment, data: bytes) -> Attachment:
         save = partial(store.save, row, data, self._session_pk, self._message_pk, self._room_for)
         try:

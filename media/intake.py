@@ -7,10 +7,9 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-import orjson
 from django.utils.translation import gettext as _
 
-from django_aiui.media import elements, limits, links, store
+from django_aiui.media import elements, links, store
 from django_aiui.media.collecting import Collector, Taken
 from django_aiui.media.detection import detect
 from django_aiui.media.limits import MediaError
@@ -42,7 +41,7 @@ class Intake:
         """A tool's result. `args` are the model's arguments, whose hosts are not trusted."""
         if args:
             self._collector.arguments.append(args)
-        return _without_media(value) or await workers(self._result, value)
+        return _without_media(value) or await workers(self._collector.collect_result, value)
 
     async def take_element(self, value: Any) -> list[Element]:
         """An element from a provider, or anything else in which media is detected."""
@@ -78,24 +77,6 @@ class Intake:
         if element_type(row.content_type) != "image":
             raise links.LinkError("not an image")
         return self._collector.save(row, data).element()
-
-    def _result(self, value: Any) -> Taken:
-        taken = self._collector.collect(value)
-        is_text = isinstance(taken.value, str)
-        whole = taken.value.encode() if is_text else orjson.dumps(taken.value)
-        if len(whole) <= limits.RESULT_BYTES:
-            return taken
-        url = ""
-        try:
-            row = store.examine(whole, "result.txt" if is_text else "result.json")
-            url = self._collector.save(row, whole).url
-            rest = f"The whole result is at {url}"
-        except MediaError as error:
-            rest = f"The rest was not kept: {error}"
-        except store.NOT_STORED:
-            rest = "The rest could not be stored."
-        head = whole[: limits.SHORTENED_BYTES].decode(errors="ignore")
-        return Taken(f"{head}…\n[Shortened from {len(whole):,} bytes. {rest}]", taken.elements, url)
 
 
 def _without_media(value: Any) -> Taken | None:

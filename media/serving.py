@@ -71,10 +71,8 @@ def _original(request: HttpRequest, row: Attachment, etag: str) -> HttpResponseB
     if len(first) >= length:
         chunks.close()
         response = HttpResponse(first)
-    elif scope := getattr(request, "scope", None):
-        response = StreamingHttpResponse(_paced(first, chunks, scope))
     else:
-        response = StreamingHttpResponse(_joined(first, chunks))
+        response = streamed(request, first, chunks)
     response["Content-Length"] = len(span)
     response["Accept-Ranges"] = "bytes"
     if part:
@@ -95,6 +93,14 @@ def _wanted(request: HttpRequest, size: int, etag: str) -> range | None:
     if last and int(last) < int(first):
         return None
     return range(int(first), min(size, int(last or size) + 1))
+
+
+def streamed(
+    request: HttpRequest, first: bytes, rest: Generator[bytes, None, None]
+) -> StreamingHttpResponse:
+    """Sends chunks at the client's pace. The caller reads `first`, so as to see an early error."""
+    scope = getattr(request, "scope", None)
+    return StreamingHttpResponse(_paced(first, rest, scope) if scope else _joined(first, rest))
 
 
 def _joined(first: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:

@@ -14,7 +14,7 @@ from django_aiui.chat.transfer.as_html import html_chunks
 from django_aiui.chat.transfer.as_json import json_chunks
 from django_aiui.chat.transfer.as_markdown import markdown_chunks
 from django_aiui.chat.transfer.names import session_name
-from django_aiui.media.serving import _paced
+from django_aiui.media.serving import streamed
 from django_aiui.media.storage import CHUNK
 
 TYPES = {"md": "text/markdown", "json": "application/json", "html": "text/html"}
@@ -39,17 +39,13 @@ class ExportView(ChatView):
         else:
             pieces = markdown_chunks(session, lambda path: origin + path)
         chunks = _gathered(pieces)
-        scope = getattr(request._request, "scope", None)
         name = f"{session_name(session)}.{kind}"
-        return StreamingHttpResponse(
-            _paced(next(chunks, b""), chunks, scope) if scope else chunks,
-            content_type=f"{TYPES[kind]}; charset=utf-8",
-            headers={
-                "Content-Disposition": content_disposition_header(True, name),
-                "Content-Security-Policy": "default-src 'none'; sandbox allow-downloads",
-                "X-Content-Type-Options": "nosniff",
-            },
-        )
+        response = streamed(request._request, next(chunks, b""), chunks)
+        response["Content-Type"] = f"{TYPES[kind]}; charset=utf-8"
+        response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"
+        response["Content-Security-Policy"] = "default-src 'none'; sandbox allow-downloads"
+        response["X-Content-Type-Options"] = "nosniff"
+        return response
 
 
 def _gathered(pieces: Iterable[bytes]) -> Generator[bytes, None, None]:
