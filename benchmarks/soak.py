@@ -20,10 +20,10 @@ import django
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tests.settings")
 django.setup()
 
-from tests.faults.plays import Tab, ramble  # noqa: E402
-from tests.harness.deployment import Deployment, at_once  # noqa: E402
-from tests.harness.plays import play  # noqa: E402
-from tests.harness.services import Postgres, Redis  # noqa: E402
+from tests.faults.plays import Tab, ramble
+from tests.harness.deployment import Deployment, at_once
+from tests.harness.plays import play
+from tests.harness.services import Postgres, Redis
 
 LANES = 20
 TURNS_IN_A_SESSION = 8

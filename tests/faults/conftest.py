@@ -48,12 +48,11 @@ def idlers(running):
     with ExitStack() as stack:
         found = []
         for deployment in running.values():
-            [on_a] = deployment.person(deployment.a)
             on_b = stack.enter_context(Client(deployment.b.url, None))
-            on_b.use_login(on_a.session_key)
+            on_b.use_login(deployment.new_login())
             socket = on_b.socket(ping_interval=None)
             socket.subscribe()
-            found.append((deployment, on_a.session_key, socket, time.monotonic()))
+            found.append((deployment, on_b.session_key, socket, time.monotonic()))
         yield found
 
 

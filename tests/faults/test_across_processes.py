@@ -140,7 +140,7 @@ async def draw_for_ever():
         yield RunEvent.tool_started("draw", {"number": number})
         picture = b64encode(noise(8, number)).decode()
         yield RunEvent.tool_completed("draw", {"data": [{"b64_json": picture}]})
-        async for event in count(1, pause=0.05):
+        async for event in count(1, pause=0.005):
             yield event
 
 
@@ -165,6 +165,27 @@ def test_a_session_that_is_deleted_mid_run_leaves_nothing(deployment, door):
         assert len(of_type(tab.socket.until("session_deleted"), "run_cancelled")) == 1
     until(lambda: (deployment.sql(f"SELECT {counts}"), deployment.files()) == before)
     assert on_b.say(script("Anew"), "again")["content"] == "Anew"
+
+
+JOB = """
+import django, sys
+django.setup()
+from django.contrib.sessions.backends.db import SessionStore
+from django.contrib.auth.models import User
+from django_aiui import run_agent
+from django_aiui.testing import ScriptedProvider
+
+user = User.objects.get(pk=SessionStore(sys.argv[1])["_auth_user_id"])
+for number in range(30):
+    run_agent("Hi", user=user, session_id="s", provider=ScriptedProvider([f"Turn {number}"]))
+"""
+
+
+def test_a_job_that_runs_agents_is_watched_and_exits(deployments):
+    deployment = deployments["pubsub"]
+    tab = Tab(client := deployment.person()[0])
+    deployment.python("-c", JOB, client.session_key)
+    tab.until(lambda reply: (reply["content"], reply["status"]) == ("Turn 29", "completed"))
 
 
 def test_a_logout_in_one_process_closes_the_socket_in_another(deployment):

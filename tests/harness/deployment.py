@@ -31,33 +31,47 @@ class Deployment(ExitStack):
         self.redis, self.sites = redis, []
         self._database, self._users = database, users
         self._aiui, self._settings = aiui or {}, settings
-        self._env = {
+        self.env = {
             "AIUI_DATA_DIR": str(self.folder),
             "DATABASE_URL": database or f"sqlite:///{self.folder}/shared.sqlite3",
             "REDIS_URL": redis,
         }
 
-    def start(self):
-        seeded = subprocess.run(
-            [sys.executable, "-m", "tests.harness.seed", str(self._users)],
-            env={**os.environ, **self._env, "DJANGO_SETTINGS_MODULE": "aiui_site.settings"},
+    def python(self, *arguments):
+        """The output of a process that serves nothing."""
+        return subprocess.run(
+            [sys.executable, *arguments],
+            env={**os.environ, **self.env, "DJANGO_SETTINGS_MODULE": "aiui_site.settings"},
             cwd=ROOT,
             stdout=subprocess.PIPE,
             text=True,
             check=True,
-        )
-        self.admin, *self._logins = seeded.stdout.split()
+            timeout=120,
+        ).stdout
+
+    def start(self):
+        self.admin, *self._logins = self.python(
+            "-m", "tests.harness.seed", str(self._users)
+        ).split()
         self.a, self.b = at_once(lambda _: self.add_site(), "ab")
         return self
 
-    def add_site(self, aiui=None, env=None):
-        site = Site(self._aiui | (aiui or {}), self._env | (env or {}), self._settings)
+    def new_site(self, aiui=None, env=None):
+        """One more process, yet to be started."""
+        site = Site(self._aiui | (aiui or {}), self.env | (env or {}), self._settings)
         self.sites.append(site)
-        return self.enter_context(site)
+        return self.push(site)
+
+    def add_site(self, aiui=None):
+        return self.new_site(aiui).start()
+
+    def new_login(self):
+        """The session key of a user who has done nothing yet."""
+        return self._logins.pop()
 
     def person(self, *sites):
         """A new user's client of each site; by default, of `a` and of `b`."""
-        login = self._logins.pop()
+        login = self.new_login()
         return [site.client_of(login) for site in sites or (self.a, self.b)]
 
     def connect(self):
