@@ -106,12 +106,20 @@ def _described(operation: Operation, route: Any, schemas: dict[Any, Json]) -> Js
         "responses": responses,
     }
     if operation.body:
-        described["requestBody"] = {"required": True, **_content(operation.body, schemas)}
+        required = not _may_be_empty(operation.body)
+        described["requestBody"] = {"required": required, **_content(operation.body, schemas)}
     if issubclass(view, PublicView):
         return {**described, "security": []}
     for status in REFUSALS:
         responses[str(status)] = {"$ref": f"#/components/responses/Refused{status}"}
     return described
+
+
+def _may_be_empty(body: Any) -> bool:
+    return not isinstance(body, dict) and not body.model_json_schema().keys() & {
+        "required",
+        "anyOf",
+    }
 
 
 def _parameters(operation: Operation, pattern: str) -> Iterator[Json]:

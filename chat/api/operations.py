@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from django_aiui.chat import protocol, requests
+from django_aiui.chat import protocol
 from django_aiui.chat.api import agents, files, shapes
 from django_aiui.chat.api.health import Health
 from django_aiui.chat.doors.ag_ui.view import AgUiQuery
@@ -30,13 +30,18 @@ class Operation:
 
 
 EVENTS: Json = {"text/event-stream": {}}
+AG_UI_MESSAGE = {
+    "type": "object",
+    "properties": {"id": TEXT, "role": TEXT},
+    "required": ["id", "role"],
+}
 AG_UI_INPUT = {
     "description": "A RunAgentInput of AG-UI 1.0.",
     "type": "object",
     "properties": {
         "threadId": TEXT,
         "runId": TEXT,
-        "messages": {"type": "array", "items": {"type": "object"}},
+        "messages": {"type": "array", "items": AG_UI_MESSAGE, "minItems": 1},
     },
     "required": ["threadId", "runId", "messages"],
 }
@@ -44,7 +49,7 @@ EXPORTS = {kind: {"type": "object"} if kind == JSON else TEXT for kind in transf
 
 OPERATIONS = [
     Operation("send", "post", "send", {200: shapes.RunAnswer}, shapes.Send),
-    Operation("abort", "post", "abort", {200: shapes.Aborted}, requests.Abort),
+    Operation("abort", "post", "abort", {200: shapes.Aborted}, shapes.Stop),
     Operation("answer", "post", "answer", {200: shapes.RunAnswer}, shapes.Respond),
     Operation("regenerate", "post", "regenerate", {200: shapes.RunAnswer}, shapes.Remake),
     Operation(
@@ -53,7 +58,7 @@ OPERATIONS = [
         "run",
         {200: EVENTS},
         shapes.RunBody,
-        headers={"Last-Event-ID": {**TEXT, "pattern": EVENT_ID}},
+        headers={"Last-Event-ID": {**TEXT, "pattern": f"^$|{EVENT_ID}"}},
     ),
     Operation("ag_ui", "post", "ag_ui", {200: EVENTS}, {JSON: AG_UI_INPUT}, AgUiQuery),
     Operation("get_history", "get", "history", {200: shapes.History}, query=shapes.HistoryQuery),

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from django_aiui.chat.api import shapes
 from django_aiui.chat.api.base import ChatView
 from django_aiui.chat.conversation.history import find_message
-from django_aiui.chat.requests import Abort, Chat, Regenerate
+from django_aiui.chat.requests import Chat, Regenerate
 from django_aiui.chat.runs.starts import Start
 from django_aiui.chat.transcript.wire import message_json
 
@@ -59,6 +59,6 @@ class AnswerView(RunView):
 class AbortView(ChatView):
     def post(self, request: Request) -> Response:
         """Stop a run, and keep its reply so far."""
-        abort = self.body(Abort)
+        abort = self.body(shapes.Stop)
         run_id = self.with_engine(lambda engine: engine.stop(self.owner, abort))
         return Response({"status": "aborted" if run_id else "no_active_run", "run_id": run_id})

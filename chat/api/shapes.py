@@ -19,15 +19,23 @@ class Waiting(BaseModel):
     """Whether to answer only once the run has ended or has a question."""
 
 
-def _not_empty(text: str, *others: str) -> ConfigDict:
-    """Tells the OpenAPI document what the engine checks."""
-    with_text = {"required": [text], "properties": {text: {"type": "string", "minLength": 1}}}
-    choices: Any = [with_text, *({"required": [name]} for name in others)]
+def _needs_one_of(**fields: Any) -> ConfigDict:
+    """Tells the OpenAPI document of a check that spans fields."""
+    choices: Any = [{"required": [name], "properties": {name: s}} for name, s in fields.items()]
     return ConfigDict(json_schema_extra={"anyOf": choices})
 
 
+GIVEN = {"type": "string"}
+NOT_BLANK = {**GIVEN, "pattern": r"\S"}
+SOME = {"type": "array", "minItems": 1}
+
+
+class Stop(requests.Abort):
+    model_config = _needs_one_of(session_id=GIVEN, run_id=GIVEN)
+
+
 class Send(requests.Chat, Waiting):
-    model_config = _not_empty("content", "attachment_ids", "edit_of")
+    model_config = _needs_one_of(content=NOT_BLANK, attachment_ids=SOME, edit_of=GIVEN)
 
 
 class Remake(requests.Start, Waiting):
@@ -41,7 +49,7 @@ class Respond(requests.Answer, Waiting):
 class RunBody(BaseModel):
     """A `chat` under the names of the SSE door."""
 
-    model_config = _not_empty("message", "attachment_ids")
+    model_config = _needs_one_of(message=NOT_BLANK, attachment_ids=SOME)
 
     message: requests.Content = ""
     session_id: requests.SessionId | None = None

@@ -107,7 +107,7 @@ class Progress:
         return (
             self.shape == len(known) + sum(self._elements.values())
             and self._text_holds(reply)
-            and not any(isinstance(p, parts.MemberPart | parts.MemoryPart) for p in reply.parts)
+            and not any(p.agent_name or isinstance(p, parts.MemoryPart) for p in reply.parts)
         )
 
     def _text_holds(self, reply: Transcript) -> bool:
