@@ -60,10 +60,10 @@ class EventStream(StreamingHttpResponse):
         word: Callable[[Follower], AsyncGenerator[str, None]],
     ) -> None:
         super().__init__(self._chunks(), headers=HEADERS)
-        self._request: Any = view.request
-        self._owner = view.owner
+        request: Any = view.request
+        self._request, self._owner = request, view.owner
         self._follow, self._word = follow, word
-        if not self._request.scope.get(OPENS_STREAMS):
+        if not request.scope.get(OPENS_STREAMS):
             view.with_engine(lambda engine: self.open())
 
     async def open(self) -> None:
