@@ -41,9 +41,12 @@ def request_stop(owner: Owner, abort: Abort) -> str | None:
 def _hold_live_run(instance: Session, **kwargs: Any) -> None:
     """A row that a run stored after Django listed what to delete would fail the deletion.
 
-    The locks keep more from coming, and are taken in the order in which a checkpoint takes them.
+    The locks keep more from coming, and are taken in an order that cannot deadlock with them:
+    a checkpoint begins with the run, and a new file with its message.
     """
-    if Run.objects.live().filter(session=instance.pk).update(stop_requested=True):
+    live = Run.objects.live().filter(session=instance.pk)
+    if live.update(stop_requested=True):
+        instance.messages.select_for_update().filter(pk__in=live.values("pk")).first()
         Session.objects.select_for_update().filter(pk=instance.pk).first()
         instance.files.all().delete()
 
