@@ -7,13 +7,14 @@ from itertools import count as numbers
 import pytest
 
 from django_aiui.providers import RunEvent
-from tests.chat.plays import count, counted, hang, script
+from tests.chat.plays import completed, count, counted, hang, script
 from tests.chat.test_questions import colour
 from tests.faults.plays import Counting, Tab, begin, noise
 from tests.harness.client import of_type, text_of
 from tests.harness.deployment import at_once
 from tests.harness.plays import play
 from tests.harness.processes import until
+from tests.media.test_serving import s3_server  # noqa: F401
 
 
 def test_a_run_is_followed_joined_and_resumed_from_another_process(deployment, tmp_path):
@@ -165,6 +166,24 @@ def test_a_session_that_is_deleted_mid_run_leaves_nothing(deployment, door):
         assert len(of_type(tab.socket.until("session_deleted"), "run_cancelled")) == 1
     until(lambda: (deployment.sql(f"SELECT {counts}"), deployment.files()) == before)
     assert on_b.say(script("Anew"), "again")["content"] == "Anew"
+
+
+def test_processes_share_files_through_s3(deployments, s3_server):  # noqa: F811
+    deployment = deployments["pubsub"]
+    bucket = {
+        "AIUI_S3_BUCKET": s3_server["bucket_name"],
+        "AWS_ENDPOINT_URL": s3_server["endpoint_url"],
+        "AWS_DEFAULT_REGION": s3_server["region_name"],
+        "AWS_ACCESS_KEY_ID": s3_server["access_key"],
+        "AWS_SECRET_ACCESS_KEY": s3_server["secret_key"],
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    sites = at_once(lambda _: deployment.new_site(env=bucket).start(), "ab")
+    (one, two), on_disk = deployment.person(*sites), deployment.files()
+    image = {"data": [{"b64_json": b64encode(noise(8)).decode()}]}
+    [element] = one.say(script(completed("draw", image)))["elements"]
+    assert two.get(element["url"]).content == noise(8)
+    assert deployment.files() == on_disk
 
 
 JOB = """
