@@ -1,7 +1,7 @@
-"""Holds a download or a socket back while its client is behind.
+"""Holds a download or a socket back while the other side is behind.
 
-daphne takes whatever it is sent and queues it in memory. Twisted, beneath it, does tell a
-registered producer when to pause. Other servers make `send` wait, and need none of this.
+daphne queues in memory whatever either side sends. Twisted, beneath it, does tell a registered
+producer when to pause, and can be told to. Other servers do both themselves, and need none of this.
 """
 
 import asyncio
@@ -29,11 +29,31 @@ class Valve:
     stopProducing = resumeProducing
 
 
+def _protocol(scope: Mapping[str, Any]) -> Any:
+    # daphne's `send` is `partial(handle_reply, protocol)`.
+    return next(iter(getattr(scope.get(SEND), "args", ())), None)
+
+
+@contextmanager
+def not_reading(scope: Mapping[str, Any]) -> Iterator[None]:
+    """Leave a socket unread while a message is handled, and until those behind it have been."""
+    protocol = _protocol(scope)
+    waiting = getattr(protocol, "application_queue", None)
+    if waiting is None:
+        yield
+        return
+    protocol.transport.pauseProducing()
+    try:
+        yield
+    finally:
+        if waiting.empty():
+            protocol.transport.resumeProducing()
+
+
 @contextmanager
 def valve_for(scope: Mapping[str, Any]) -> Iterator[Valve]:
     valve = Valve()
-    # daphne's `send` is `partial(handle_reply, protocol)`.
-    protocol: Any = next(iter(getattr(scope.get(SEND), "args", ())), None)
+    protocol = _protocol(scope)
     is_socket = scope.get("type") == "websocket"
     link = "transport" if is_socket else "channel"
     if not (hasattr(protocol, "registerProducer") and getattr(protocol, link, None)):

@@ -24,7 +24,7 @@ from django_aiui.chat.runs.starts import Start
 from django_aiui.chat.runs.watcher import Watcher
 from django_aiui.conf import config
 from django_aiui.db import UNAVAILABLE, hooks, query
-from django_aiui.media.backpressure import valve_for
+from django_aiui.media.backpressure import not_reading, valve_for
 from django_aiui.values import clean_text
 
 logger = logging.getLogger("django_aiui")
@@ -59,6 +59,10 @@ class ChatConsumer(AsyncWebsocketConsumer):
     async def dispatch(self, message: Any) -> None:
         # Channels would first wait its turn on the one thread that all sync code shares.
         await getattr(self, get_handler_name(message))(message)
+
+    async def websocket_receive(self, message: Any) -> None:
+        with not_reading(self.scope):
+            await super().websocket_receive(message)
 
     async def websocket_disconnect(self, message: Any) -> None:
         raise StopConsumer

@@ -74,6 +74,23 @@ def test_a_client_that_stops_reading_is_dropped_and_can_resume(deployments):
     assert client.get(resumed["message_url"]).json()["content"] == "words " * 144_000
 
 
+def test_a_client_that_sends_faster_than_it_is_answered_is_held_back(deployments):
+    deployment = deployments["sqlite"]
+    [client] = deployment.person(deployment.a)
+    socket = client.socket(compression=None, max_queue=None)
+    socket.subscribe()
+    server = psutil.Process(deployment.a.process.pid)
+    before = most = server.memory_info().rss
+    for _ in range(400):
+        for _ in range(5):
+            socket.send("unsubscribe", session_id="s")
+        socket.send("unsubscribe", session_id="s", padding="x" * 500_000)
+        most = max(most, server.memory_info().rss)
+    socket.send("ping")
+    assert socket.receive()["type"] == "pong"
+    assert most - before < 50 * MEGABYTE
+
+
 def test_200_chats_and_an_admin_share_sqlite(deployments):
     deployment = deployments["sqlite"]
     people = [client.socket() for _ in range(10) for client in deployment.person()]
