@@ -2,6 +2,7 @@ import operator
 from typing import Annotated
 
 import pytest
+from django.db import connections
 
 from django_aiui.chat.transcript.parts import ElementPart, QuestionPart
 from django_aiui.providers import tool
@@ -14,8 +15,10 @@ adapter = pytest.importorskip("django_aiui.providers.adapters.langgraph", exc_ty
 
 from langchain.agents import create_agent  # noqa: E402
 from langchain.agents.middleware import HumanInTheLoopMiddleware  # noqa: E402
+from langchain.tools import ToolRuntime  # noqa: E402
 from langchain_core.messages import AIMessage  # noqa: E402
 from langchain_core.output_parsers import StrOutputParser  # noqa: E402
+from langchain_core.runnables import RunnableConfig  # noqa: E402
 from langchain_core.tools import tool as langchain_tool  # noqa: E402
 from langgraph.checkpoint.memory import InMemorySaver  # noqa: E402
 from langgraph.graph import MessagesState, StateGraph  # noqa: E402
@@ -180,3 +183,18 @@ def test_our_tool_never_runs_without_its_permission(chat):
     assert "permission" in cards(chat(wrapped, calls("promote"), "No.")("Go"))[0].result["error"]
     bare = chat(langgraph([promote]), calls("promote"), "Yes.")("Go")
     assert "as_langchain_tool(promote)" in stored_run(bare).error_detail and not cards(bare)
+
+
+def test_a_graphs_own_sync_tool_gives_up_its_database_connection(chat, user):
+    used = []
+
+    @langchain_tool
+    def count_users(runtime: ToolRuntime, config: RunnableConfig) -> int:
+        """Count the users."""
+        used.append((connections["default"], runtime.tool_call_id, config["configurable"]["aiui"]))
+        return type(user).objects.count()
+
+    [card] = cards(chat(langgraph([count_users]), calls("count_users"), "One.")("How many?"))
+    [(connection, call_id, run)] = used
+    assert (card.result, call_id, run.user) == ("1", card.tool_call_id, user)
+    assert connection.connection is None

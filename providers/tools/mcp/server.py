@@ -1,34 +1,22 @@
-"""The tools of the servers in `AIUI["MCP_SERVERS"]`.
-
-Callers come from many event loops, some short-lived, so connections live on a loop of their own.
-"""
+"""One MCP server: its connection, its tools and their results."""
 
 import asyncio
-import atexit
-import contextvars
 import logging
-import os
 import re
-import threading
 import time
-from collections import Counter
-from collections.abc import Coroutine, Mapping
-from concurrent.futures import Future
 from contextlib import AsyncExitStack
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from django.core.signals import setting_changed
-from django.dispatch import receiver
 from django.utils.translation import gettext as _
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from django_aiui.conf import config
 from django_aiui.providers.tools.definition import Tool, ToolError
+from django_aiui.providers.tools.mcp.entries import Entry
+
+if TYPE_CHECKING:
+    from django_aiui.providers.tools.mcp.pool import Pool
 
 logger = logging.getLogger(__name__)
-T = TypeVar("T")
 
 CONNECT_SECONDS = 30
 RETRY_SECONDS = 3
@@ -38,71 +26,10 @@ MAX_EVENT_BYTES = 64 * 2**20
 """The SDK's own limit of 1 MiB is less than one picture."""
 
 
-async def mcp_tools() -> Mapping[str, Tool]:
-    """Every server's tools. One that is away keeps those it had, whose calls then fail."""
-    pool = _pool()
-    return await asyncio.wrap_future(pool.submit(pool.tools()))
-
-
-def mcp_tool_names() -> list[str]:
-    pool = _pool()
-    return list(pool.submit(pool.tools()).result())
-
-
-def mcp_faults() -> list[str]:
-    """Why the last listing may lack tools."""
-    pool = _pool()
-    clash = _("More than one MCP tool is named '%(name)s'. Give one server a prefix.")
-    return [
-        *mcp_setting_faults(),
-        *(server.away() for server in pool.servers if server.failure),
-        *(clash % {"name": name} for name in pool.clashes),
-    ]
-
-
-def mcp_setting_faults() -> list[str]:
-    return _read_settings()[1]
-
-
-class _Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-    command: str | Path = ""
-    args: list[str | Path] = []
-    env: dict[str, str] = {}
-    cwd: Path | None = None
-    url: str = ""
-    headers: dict[str, str] = {}
-    prefix: str = ""
-    permission: str = ""
-    needs_approval: bool = False
-    timeout: float = 0
-
-    @model_validator(mode="after")
-    def _has_one_transport(self) -> Self:
-        if bool(self.command) == bool(self.url):
-            raise ValueError("give either `command` or `url`")
-        return self
-
-
-def _read_settings() -> tuple[dict[str, _Entry], list[str]]:
-    if config().MCP_SERVERS and not find_spec("mcp"):
-        return {}, ['MCP_SERVERS needs the SDK: pip install "django-aiui[mcp]".']
-    entries, faults = {}, []
-    for name, given in config().MCP_SERVERS.items():
-        try:
-            entries[name] = _Entry.model_validate(given)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, ("MCP_SERVERS", name, *first["loc"])))
-            faults.append(f"{place}: {first['msg']}.")
-    return entries, faults
-
-
-class _Server:
+class Server:
     """One server. Its coroutines run on the pool's loop, except for the tools' functions."""
 
-    def __init__(self, name: str, entry: _Entry, pool: "_Pool") -> None:
+    def __init__(self, name: str, entry: Entry, pool: "Pool") -> None:
         self.tools: list[Tool] = []
         self.failure = ""
         self._name, self._entry, self._pool = name, entry, pool
@@ -232,63 +159,3 @@ def _cause(error: BaseException) -> str:
     while inner := (error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None):
         error = inner
     return type(error).__name__
-
-
-class _Pool:
-    def __init__(self) -> None:
-        self.servers = [_Server(name, entry, self) for name, entry in _read_settings()[0].items()]
-        self.clashes: list[str] = []
-        self._connections: set[asyncio.Task[None]] = set()
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="aiui-mcp", daemon=True)
-        self._thread.start()
-
-    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        # In an empty context, or a connection would keep the run that opened it alive.
-        return contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, self._loop)
-
-    def hold(self, connection: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(connection)
-        self._connections.add(task)
-        task.add_done_callback(self._connections.discard)
-
-    async def tools(self) -> dict[str, Tool]:
-        await asyncio.gather(*(server.list_tools() for server in self.servers))
-        tools = [tool for server in self.servers for tool in server.tools]
-        # Neither of two namesakes wins, since they may differ in who may call them.
-        self.clashes = [name for name, n in Counter(t.name for t in tools).items() if n > 1]
-        return {tool.name: tool for tool in tools if tool.name not in self.clashes}
-
-    def close(self) -> None:
-        self.submit(self._hang_up()).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-    async def _hang_up(self) -> None:
-        for connection in self._connections:
-            connection.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
-
-
-_pools: list[_Pool] = []
-_lock = threading.Lock()
-
-
-def _pool() -> _Pool:
-    with _lock:
-        if not _pools:
-            _pools.append(_Pool())
-        return _pools[0]
-
-
-@receiver(setting_changed)
-def close_mcp_servers(**kwargs: Any) -> None:
-    """Hang up, and wait until the servers' processes have ended."""
-    if _pools:
-        _pools.pop().close()
-
-
-atexit.register(close_mcp_servers)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pools.clear)
