@@ -1,4 +1,4 @@
-"""Reads the text of a PDF, Word or spreadsheet file, as a program of its own.
+"""Reads the text of a PDF or an office file, as a program of its own.
 
 The parsers are native code at work on a stranger's bytes: a few kilobytes of spreadsheet can ask
 for gigabytes, and PDFium is not thread-safe. Apart from the server, a crash costs one upload.
@@ -17,10 +17,12 @@ from datetime import datetime, time
 from typing import Any
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-_MARKS = {f"{_W}tab": "\t", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
-_NOT_SHOWN = ("}pPr", "}del", "}moveFrom", "}Fallback")
+_R = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
+_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_NOT_SHOWN = ("pPr", "lstStyle", "fld", "del", "moveFrom", "Fallback")
 _UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[ >][^<]*</f>(<v ?/>|<v></v>)?</c>')
 _ERROR_CELL = re.compile(rb'<c [^>]*t="e"')
+_CHARTS = ("chart", "diagramData")
 _WORD_EXTRAS = ("header", "footer", "footnotes", "endnotes", "comments")
 
 
@@ -31,6 +33,7 @@ class Reading:
     guessed_encoding: str = ""
     uncalculated: bool = False
     error_cells: bool = False
+    unread_charts: bool = False
     blank_pages: list[int] = field(default_factory=list)
 
 
@@ -63,29 +66,50 @@ def _word(data: bytes, reading: Reading) -> Iterator[str]:
     from docx.oxml import parse_xml
 
     document = docx.Document(io.BytesIO(data))
-    yield from map(_word_text, document.element.body)
+    yield from map(_office_text, document.element.body)
     for link in document.part.rels.values():
         kind = link.reltype.rpartition("/")[2]
-        if kind in _WORD_EXTRAS and (text := _word_text(parse_xml(link.target_part.blob)).strip()):
+        reading.unread_charts |= kind in _CHARTS
+        if kind in _WORD_EXTRAS and (
+            text := _office_text(parse_xml(link.target_part.blob)).strip()
+        ):
             yield f"\n[{kind.capitalize()}]\n{text}\n"
 
 
-def _word_text(node: Any) -> str:
+def _slides(data: bytes, reading: Reading) -> Iterator[str]:
+    from docx.opc.package import OpcPackage
+    from docx.oxml import parse_xml
+
+    deck = OpcPackage.open(io.BytesIO(data)).main_document_part
+    for number, entry in enumerate(parse_xml(deck.blob).iterfind("{*}sldIdLst/{*}sldId"), 1):
+        slide = deck.related_parts[entry.get(f"{_R}id")]
+        if text := _office_text(parse_xml(slide.blob)).strip():
+            yield f"[Slide {number}]\n{text}\n\n"
+        for link in slide.rels.values():
+            kind = link.reltype.rpartition("/")[2]
+            reading.unread_charts |= kind in _CHARTS
+            if kind == "notesSlide" and (
+                text := _office_text(parse_xml(link.target_part.blob)).strip()
+            ):
+                yield f"[Notes on slide {number}]\n{text}\n\n"
+
+
+def _office_text(node: Any) -> str:
     """python-docx's own `text` leaves out tracked insertions, form fields and text boxes."""
-    tag = str(node.tag)
-    if tag.endswith("}t"):
+    tag = str(node.tag).rpartition("}")[2]
+    if tag == "t":
         return node.text or ""
-    if tag in _MARKS or tag.endswith(_NOT_SHOWN):
+    if tag in _MARKS or tag in _NOT_SHOWN:
         return _MARKS.get(tag, "")
-    inner = "".join(map(_word_text, node))
-    if tag == f"{_W}p":
+    inner = "".join(map(_office_text, node))
+    if tag == "p":
         listed = node.find(f"{_W}pPr/{_W}numPr") is not None
         return f"- {inner}\n" if listed else f"{inner}\n"
-    if tag == f"{_W}tc":
+    if tag == "tc":
         span = node.find(f"{_W}tcPr/{_W}gridSpan")
         columns = 1 if span is None else min(int(span.get(f"{_W}val")), 64)
         return " " + " ".join(inner.split()).replace("|", "\\|") + " |" * columns
-    return f"|{inner}\n" if tag == f"{_W}tr" else inner
+    return f"|{inner}\n" if tag == "tr" else inner
 
 
 def _sheets(data: bytes, reading: Reading) -> Iterator[str]:
@@ -133,7 +157,7 @@ def main(kind: str, characters: str, memory: str) -> None:
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_DATA, (int(memory), int(memory)))
-    reader = {"pdf": _pdf, "word": _word, "sheets": _sheets}[kind]
+    reader = {"pdf": _pdf, "word": _word, "slides": _slides, "sheets": _sheets}[kind]
     reading, pieces, room = Reading(), [], int(characters)
     for piece in reader(sys.stdin.buffer.read(), reading):
         pieces.append(piece[:room])

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -18,11 +19,13 @@ from django_aiui.values import clean_text
 _READERS = {
     sniffing.PDF: "pdf",
     sniffing.DOCX: "word",
+    sniffing.PPTX: "slides",
     sniffing.XLSX: "sheets",
     sniffing.XLS: "sheets",
     sniffing.ODS: "sheets",
 }
 _ENCRYPTED_OFFICE = "EncryptedPackage".encode("utf-16-le")
+_TERMINAL_CODE = re.compile(r"(?:\x1b\(B)?\x1b\[[0-9;:?]*[A-Za-z]")
 _turns = threading.BoundedSemaphore(2)
 
 
@@ -34,7 +37,7 @@ def extract(data: bytes, content_type: str, name: str) -> tuple[str, str]:
         reading = _read_document(data, _READERS[content_type])
     elif content_type == sniffing.OLE and _ENCRYPTED_OFFICE in data:
         reading = Reading(locked=True)
-    elif content_type == sniffing.ZIP and name.lower().endswith((".docx", ".xlsx")):
+    elif content_type == sniffing.ZIP and name.lower().endswith((".docx", ".pptx", ".xlsx")):
         reading = None
     else:
         return "", _("The assistant cannot read this kind of file, and sees only its name.")
@@ -61,6 +64,8 @@ def extract(data: bytes, content_type: str, name: str) -> tuple[str, str]:
         notes.append(_("Some formulas have no saved result. Open the file and save it again."))
     if reading.error_cells:
         notes.append(_("Cells with an error, such as #DIV/0!, were read as empty."))
+    if reading.unread_charts:
+        notes.append(_("Charts and diagrams were not read."))
     if pages := reading.blank_pages:
         listed = ", ".join(map(str, pages[:20])) + ("…" if len(pages) > 20 else "")
         notes.append(_("Pages with no text, perhaps scans: %(pages)s.") % {"pages": listed})
@@ -72,7 +77,12 @@ def _read_text(data: bytes) -> Reading | None:
     if not (encoding := sniffing.encoding_of(enough)):
         return None
     text = io.TextIOWrapper(io.BytesIO(enough), encoding, errors="replace").read()
-    is_certain = text.isascii() or encoding.lower().startswith("utf")
+    # Codes may make up so much of a long log that what is left of its start would seem whole.
+    plain = _TERMINAL_CODE.sub("", text)
+    if len(enough) == len(data) or len(plain) > limits.TEXT_CHARS:
+        text = plain
+    is_unicode = encoding.lower().startswith("utf") and "\ufffd" not in text[: limits.TEXT_CHARS]
+    is_certain = text.isascii() or is_unicode
     return Reading(text, guessed_encoding="" if is_certain else encoding)
 
 

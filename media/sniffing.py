@@ -1,7 +1,9 @@
 """Tells a file's type from its bytes. A name only chooses among the kinds of text or of zip."""
 
+import io
 import mimetypes
 import re
+import zipfile
 from pathlib import PurePosixPath
 
 from django.utils.translation import gettext as _
@@ -13,6 +15,7 @@ PDF = "application/pdf"
 SVG = "image/svg+xml"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+PPTX = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
 XLS = "application/vnd.ms-excel"
 ODS = "application/vnd.oasis.opendocument.spreadsheet"
 ZIP = "application/zip"
@@ -47,7 +50,9 @@ _SIGNATURES = {
     "application/gzip": rb"\x1f\x8b\x08",
 }
 _PATTERNS = {name: re.compile(pattern, re.DOTALL) for name, pattern in _SIGNATURES.items()}
-_ZIP_MEMBERS = {DOCX: b"word/document", XLSX: b"xl/workbook", ODS: b"mimetype" + ODS.encode()}
+_ZIP_MEMBERS = {DOCX: "word/document", XLSX: "xl/workbook", PPTX: "ppt/presentation"}
+# Terminal codes and field separators, for which chardet would take a log or an export as binary.
+_TEXT_CONTROLS = re.compile(rb"[\x01\x07\x08\x1a\x1c-\x1f]|\x1b(?=[\[\]]|\(B\x1b\[)")
 _PROGRAM = re.compile(
     rb"\x7fELF|MZ.{0,60}\0\0|\xfe\xed\xfa[\xce\xcf]|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba\xbe",
     re.DOTALL,
@@ -65,6 +70,7 @@ _SUFFIXES = {
     **{content_type: suffix for suffix, content_type in _TEXT_TYPES.items()},
     DOCX: ".docx",
     XLSX: ".xlsx",
+    PPTX: ".pptx",
     "image/webp": ".webp",
     "audio/wav": ".wav",
 }
@@ -82,13 +88,24 @@ def sniff(data: bytes, name: str) -> str:
         raise MediaError(_("Executable files are not accepted."), "unsupported")
     found = signature_type(data)
     if found == ZIP:
-        listing = data[:200] + data[-256 * 1024 :]
-        return next((kind for kind, member in _ZIP_MEMBERS.items() if member in listing), ZIP)
+        return _zip_type(data)
     if found == OLE and suffix == ".xls":
         return XLS
     if found:
         return found
     return UNKNOWN if encoding_of(data[:4096]) is None else _TEXT_TYPES.get(suffix, "text/plain")
+
+
+def _zip_type(data: bytes) -> str:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            names = archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return ZIP
+    for kind, start in _ZIP_MEMBERS.items():
+        if any(name.startswith(start) for name in names):
+            return kind
+    return ODS if "content.xml" in names and ODS.encode() in data[:200] else ZIP
 
 
 def is_text(content_type: str) -> bool:
@@ -100,7 +117,8 @@ def encoding_of(data: bytes) -> str | None:
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
-    guess = chardet.detect(data, encoding_era=era, max_bytes=len(data), prefer_superset=True)
+    sample = _TEXT_CONTROLS.sub(b" ", data)
+    guess = chardet.detect(sample, encoding_era=era, max_bytes=len(data), prefer_superset=True)
     return guess["encoding"]
 
 

@@ -163,7 +163,7 @@ class _Replay:
             list(self._fold.tool_started(call.name or "tool", call.tool_call_id, args))
         if not call.ends:
             return
-        taken = self._collector.collect(call.result)
+        taken = self._collector.collect_result(call.result)
         # It lists each base64 image of a result again, in order, as a link to its own copy.
         links = [url for each in call.elements or () if (url := _own_link(each))]
         stored = [element for element in taken.elements if "attachment_id" in element]

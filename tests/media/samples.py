@@ -4,6 +4,7 @@ import base64
 import io
 import random
 import wave
+import zipfile
 import zlib
 
 from PIL import Image
@@ -87,6 +88,27 @@ def workbook(**sheets):
             for row in content:
                 sheet.append(row)
     return saved(book)
+
+
+def archive(members):
+    """A zip file whose members are not compressed."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as file:
+        for name, content in members.items():
+            file.writestr(name, content)
+    return buffer.getvalue()
+
+
+def open_sheet(text, number):
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    content = (
+        "<office:document-content><office:body><office:spreadsheet>"
+        '<table:table table:name="Sales"><table:table-row>'
+        f'<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>'
+        f'<table:table-cell office:value-type="float" office:value="{number}"/>'
+        "</table:table-row></table:table></office:spreadsheet></office:body>"
+        "</office:document-content>"
+    )
+    return archive({"mimetype": kind, "META-INF/manifest.xml": "<m/>", "content.xml": content})
 
 
 def saved(document):

@@ -253,3 +253,77 @@ def test_a_file_that_no_reader_knows_is_kept_with_a_note(web):
     info = upload(web, "memo.wav", samples.sound())
     assert (info["kind"], info["content_type"]) == ("other", "audio/wav")
     assert "only its name" in info["note"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "text"),
+    [
+        ("\x1b[1;31mERROR\x1b[0m café\n\x1b[32mok\x1b(B\x1b[m\n", "ERROR café\nok\n"),
+        ("8=FIX.4.2\x019=65\x0135=A\x01", "8=FIX.4.2\x019=65\x0135=A\x01"),
+        ("a,b\r\n1,2\r\n\x1a", "a,b\n1,2\n\x1a"),
+    ],
+)
+def test_logs_and_exports_with_control_codes_are_text(web, saved, text):
+    info = upload(web, "run.log", saved.encode())
+    assert (info["kind"], info["note"], text_of(info)) == ("text", "", text)
+
+
+def test_a_long_log_that_is_mostly_colour_codes_is_said_to_be_cut(web):
+    assert "Cut to fit" in upload(web, "run.log", b"\x1b[38;5;196m.\x1b[0m" * 90_000)["note"]
+
+
+def test_long_text_is_not_misread_for_being_cut_within_a_letter(web):
+    assert text_of(upload(web, "a.txt", ("a" + "見" * 400_000).encode()))[:3] == "a見見"
+
+
+def test_older_and_open_spreadsheets_are_read(web):
+    xlwt = pytest.importorskip("xlwt")
+    row = (book := xlwt.Workbook()).add_sheet("Sales").row(0)
+    row.write(0, "café")
+    row.write(1, 3.5)
+    for name, data in ("a.xls", samples.saved(book)), ("a.ods", samples.open_sheet("café", 3.5)):
+        assert text_of(upload(web, name, data)) == "[Sheet: Sales]\ncafé,3.5\n\n"
+
+
+def test_slides_are_read_in_the_order_shown_with_their_tables_and_notes(web):
+    pptx = pytest.importorskip("pptx")
+    from pptx.chart.data import CategoryChartData
+    from pptx.enum.chart import XL_CHART_TYPE
+
+    deck = pptx.Presentation()
+    last, first = (deck.slides.add_slide(deck.slide_layouts[5]) for _ in range(2))
+    deck.slides.element.append(deck.slides.element[0])
+    first.shapes.title.text, last.shapes.title.text = "Prices\vfor 2026", "Thanks"
+    table = first.shapes.add_table(1, 2, 0, 0, 900, 900).table
+    table.cell(0, 0).text, table.cell(0, 1).text = "tea", "3 €"
+    first.notes_slide.notes_text_frame.text = "Speak up"
+    figures = CategoryChartData()
+    figures.categories = ["tea"]
+    figures.add_series("sold", [3])
+    last.shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 900, 900, figures)
+    info = upload(web, "talk.pptx", samples.saved(deck))
+    assert text_of(info) == (
+        "[Slide 1]\nPrices\nfor 2026\n| tea | 3 € |\n\n[Notes on slide 1]\nSpeak up\n\n"
+        "[Slide 2]\nThanks\n\n"
+    )
+    assert info["note"] == "Charts and diagrams were not read."
+
+
+def test_an_archive_that_holds_a_workbook_is_not_taken_for_one(web):
+    data = samples.archive({"book.xlsx": samples.workbook(Sales=[[1]])})
+    info = upload(web, "all.zip", data)
+    assert (info["content_type"], "only its name" in info["note"]) == ("application/zip", True)
+
+
+@pytest.mark.parametrize(
+    ("start", "content_type"),
+    [(b"\0\0\0\x18ftypmp42", "video/mp4"), (b"\x1a\x45\xdf\xa3", "video/webm")],
+)
+def test_a_video_is_known_by_its_bytes_and_can_seek(web, start, content_type):
+    info = upload(web, "clip", start + bytes(range(256)))
+    part = web.get(info["url"], headers={"Range": f"bytes={len(start) + 7}-{len(start) + 8}"})
+    assert (part.status_code, part["Content-Type"], part.getvalue()) == (
+        206,
+        content_type,
+        b"\7\10",
+    )
