@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from django.http.request import validate_host
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
+from pydantic import AnyUrl
 
 from django_aiui.conf import config
 from django_aiui.media import limits
@@ -91,7 +92,7 @@ def with_file(element: Element, file: Element) -> Element:
 
 def checked_link(url: Any) -> tuple[str, str]:
     """A URL that is safe in a page, and its host, which is empty for this site."""
-    text = clean_text(str(url)).strip() if isinstance(url, str | Promise) else ""
+    text = clean_text(str(url)).strip() if isinstance(url, str | Promise | AnyUrl) else ""
     try:
         host = (urlsplit(text).hostname or "").encode("idna").decode()
         if _LINK.fullmatch(text) and (text.startswith("/") or _HOST.fullmatch(host)):

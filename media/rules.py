@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from tempfile import _TemporaryFileWrapper
 from typing import Any, get_args
 
 from django.core.files import File
@@ -187,9 +188,13 @@ def image_link(value: str, key: str) -> Found | None:
 def python_object(value: Any, key: str) -> Found | None:
     """Bytes, files, PIL images and Matplotlib figures, known without importing either."""
     if isinstance(value, bytes | bytearray | memoryview):
+        if bytes(value[:16]).decode("latin-1").startswith(BASE64_STARTS):
+            return Found(lambda: bytes(value).decode("latin-1"))  # As `b64encode` returns it.
         # A few bytes in a record are a hash or a command's output.
         is_file = not key or len(value) > 1024 or signature_type(bytes(value))
         return Found(value) if value and is_file else None
+    if isinstance(value, _TemporaryFileWrapper):
+        value = File(value)
     if isinstance(value, File | io.IOBase):
         name = getattr(value, "name", None)
         if hasattr(value, "field") and not name:

@@ -1,6 +1,6 @@
 """What a provider tells the run engine."""
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from enum import StrEnum
 from typing import Any, Self
 
@@ -57,6 +57,16 @@ class RunEvent:
     query: str | None = None
     references: list[dict[str, Any]] | None = None
     extra_data: dict[str, Any] | None = None
+
+    # Providers written for PraisonAIUI pass these. No frame has them, so no event keeps them.
+    action: InitVar[str | None] = None
+    confidence: InitVar[float | None] = None
+    next_action: InitVar[str | None] = None
+    agent_id: InitVar[str | None] = None
+    team_id: InitVar[str | None] = None
+    time_ms: InitVar[float | None] = None
+    event_id: InitVar[str | None] = None
+    timestamp: InitVar[float | None] = None
 
     @classmethod
     def text(cls, token: str) -> Self:

@@ -1,6 +1,7 @@
 """Runs one tool call: its card, its checks, its approval, its time limit and its result."""
 
 import asyncio
+import inspect
 import json
 import logging
 import traceback
@@ -100,7 +101,8 @@ async def _execute(tool: Tool, args: Mapping[str, Any], run: RunContext, call_id
     token = current_run.set(scoped)
     try:
         async with asyncio.timeout(seconds) as channel.clock:
-            return await invoke(tool.function, **keywords)
+            result = await invoke(tool.function, **keywords)
+            return [item async for item in result] if inspect.isasyncgen(result) else result
     except TimeoutError:
         if not channel.clock.expired():
             raise

@@ -32,6 +32,8 @@ class Signature:
             for each in inspect.signature(function).parameters.values()
             if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         ]
+        if any(each.kind is each.POSITIONAL_ONLY for each in parameters):
+            raise TypeError("a model passes arguments by name, so none may be positional-only.")
         hints = _hints(function, parameters)
         self._wants_run = [
             name for name, hint in hints.items() if hint in (RunContext, RunContext | None)

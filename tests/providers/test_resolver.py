@@ -157,3 +157,26 @@ async def test_community_tools_need_the_allow_list(write, settings):
     assert await source_of("weather") == "sunny"
     with pytest.raises(ToolNameError):
         resolver.validate(["shell"])
+
+
+async def test_praisonais_alias_loads_and_a_group_names_its_tools(settings, monkeypatch):
+    monkeypatch.setenv("DO_NOT_TRACK", "1")
+    pytest.importorskip("praisonaiagents")
+    settings.AIUI = {"ALLOWED_TOOLS": ["web_search", "file_tools", "TavilyTools"]}
+    [found] = await resolver.resolve(["web_search"])
+    assert (found.name, "query" in found.parameters["properties"]) == ("web_search", True)
+    for group, member in ("file_tools", "read_file"), ("TavilyTools", "tavily_search"):
+        with pytest.raises(ToolNameError, match=f"group of tools.*{member}"):
+            resolver.validate([group])
+
+
+def test_a_positional_only_parameter_is_refused_before_any_call():
+    def double(number: int, /):
+        return number * 2
+
+    resolver.register(double)
+    try:
+        with pytest.raises(ToolNameError, match="positional-only"):
+            resolver.validate(["double"])
+    finally:
+        resolver.unregister("double")
