@@ -1,6 +1,8 @@
 import base64
 import io
 import math
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -81,3 +83,13 @@ def test_draws_any_data(kind, points):
         values = [abs(value) or 1 for value in values]
     image = picture(kind=kind, labels=labels, values=values, title=labels[0])
     assert (image.format, image.width) == ("PNG", 1200)
+
+
+def test_european_text_needs_no_font_on_the_machine():
+    script = (
+        "from django_aiui.providers.tools.charts import fonts\n"
+        "fonts._FOLDERS = ()\n"
+        "print([text for file, text in fonts.runs('Café 4 € Łódź Москва Αθήνα') if file is None])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stdout.strip() == b"[]"

@@ -1,7 +1,6 @@
 """A picture with smooth edges, and text that fits where it is put."""
 
 import io
-import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
 
@@ -25,13 +24,9 @@ _SCALE = 2
 
 def _pieces(text: str, size: int) -> list[tuple[ImageFont.FreeTypeFont, str]]:
     return [
-        (fonts.load(file or "", size * _SCALE), piece if file is not None else _unaccented(piece))
+        (fonts.load(file or fonts.PACKAGED, size * _SCALE), piece)
         for file, piece in fonts.runs(text)
     ]
-
-
-def _unaccented(text: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
 
 
 def measure(text: str, size: int = TEXT) -> float:

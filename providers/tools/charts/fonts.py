@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path
 
+import font_roboto
 from PIL import ImageFont
 
 _FOLDERS = (
@@ -17,17 +18,24 @@ _FOLDERS = (
     "/Library/Fonts",
     "%WINDIR%/Fonts",
 )
-_PREFERRED = ("notosans-regular", "segoeui", "helvetica", "arial", "dejavusans", "arial unicode")
+_PREFERRED = (
+    "notosans-regular",
+    "segoeui",
+    "helvetica",
+    "arial",
+    "dejavusans",
+    "arial unicode",
+    "roboto-regular",
+)
 _STYLED = ("bold", "italic", "oblique", "light", "thin", "black", "mono", "serif", "lastresort")
-_PILLOWS_OWN = ""
+PACKAGED: str = font_roboto.font_files["Roboto"]
+"""Latin, Greek and Cyrillic, for a slim container, which has no fonts."""
 _PROBE_SIZE = 12
 
 
 @lru_cache(maxsize=64)
 def load(file: str, size: int) -> ImageFont.FreeTypeFont:
-    font = ImageFont.truetype(file, size) if file else ImageFont.load_default(size)
-    assert isinstance(font, ImageFont.FreeTypeFont)
-    return font
+    return ImageFont.truetype(file, size)
 
 
 @lru_cache(maxsize=1024)
@@ -35,7 +43,7 @@ def runs(text: str) -> list[tuple[str | None, str]]:
     """The text in pieces, each with its font's file, or None if no font has it."""
     letters = set(text)
     # One font for all of it keeps joined letters and right-to-left order intact.
-    for file in sorted({_file_for(letter) or _PILLOWS_OWN for letter in letters}, key=_rank):
+    for file in sorted({_file_for(letter) or PACKAGED for letter in letters}, key=_rank):
         if all(_has(file, letter) for letter in letters):
             return [(file, text)]
     return [(file, "".join(piece)) for file, piece in groupby(text, _file_for)]
@@ -49,13 +57,13 @@ def _files() -> list[str]:
         for file in Path(os.path.expandvars(os.path.expanduser(folder))).rglob("*")
         if file.suffix.lower() in (".ttf", ".otf", ".ttc")
     ]
-    return sorted([*found, _PILLOWS_OWN], key=_rank)
+    return sorted([*found, PACKAGED], key=_rank)
 
 
 def _rank(file: str) -> tuple[int, bool, bool, str]:
     name = Path(file).stem.lower()
     place = _PREFERRED.index(name) if name in _PREFERRED else len(_PREFERRED)
-    return place, any(word in name for word in _STYLED), bool(file) and "sans" not in name, name
+    return place, any(word in name for word in _STYLED), "sans" not in name, name
 
 
 _useful: list[str] = []
