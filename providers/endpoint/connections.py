@@ -47,7 +47,8 @@ async def _keep(loop: asyncio.AbstractEventLoop) -> AsyncGenerator["ClientSessio
 
 @atexit.register
 def _close_left_over() -> None:
-    """daphne stops its loop without closing it."""
-    for loop, (_pool, keeper) in list(_pools.items()):
-        if not (loop.is_closed() or loop.is_running()):
-            loop.run_until_complete(keeper.aclose())
+    """daphne stops its loop without closing it, and aiohttp would then complain of a leak."""
+    for loop, (pool, _keeper) in list(_pools.items()):
+        if pool.connector and not loop.is_running():
+            # The public `close` needs the loop, and running that would wake every task left on it.
+            pool.connector._close()

@@ -105,3 +105,14 @@ def test_the_tutorial(start_site, model, tmp_path, settings, request):
 def test_the_pages_own_test(settings, user):
     exec(blocks(PAGE)[-1], scope := {})
     scope["test_adds_up"](settings, None, user)
+
+
+def test_a_server_that_has_called_a_model_exits_quietly(start_site, model):
+    model.play(["Fine.", Turn("Half", hang=True)])
+    site = start_site(aiui={"PROVIDERS": {}}, env=model.env)
+    socket = site.client().socket()
+    socket.chat("Hi")
+    socket.send("chat", content="More", session_id="s")
+    socket.until("run_content")
+    site.terminate()
+    assert not re.search("Traceback|Unclosed", site.log)
