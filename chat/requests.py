@@ -11,6 +11,7 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
@@ -25,8 +26,12 @@ SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Content = Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), Clean]
 AgentName = Annotated[str, Field(max_length=100), Clean]
 ClientId = Annotated[str, Field(max_length=128), Clean]
+UploadIds = Annotated[list[UUID], Field(max_length=MAX_ATTACHMENTS)]
+# PraisonAIUI's clients use either name of each pair.
 AGENT_KEYS = AliasChoices("agent_name", "agent")
-"""PraisonAIUI's clients use either."""
+CONTENT_KEYS = AliasChoices("content", "message")
+UPLOAD_KEYS = AliasChoices("attachment_ids", "attachments")
+NO_RUN = UUID(int=0)
 T = TypeVar("T")
 
 
@@ -39,8 +44,8 @@ class Start(BaseModel):
 
 
 class Chat(Start):
-    content: Content = ""
-    attachment_ids: Annotated[list[UUID], Field(max_length=MAX_ATTACHMENTS)] | None = None
+    content: Annotated[Content, Field(validation_alias=CONTENT_KEYS)] = ""
+    attachment_ids: Annotated[UploadIds | None, Field(validation_alias=UPLOAD_KEYS)] = None
     edit_of: UUID | None = None
     """A user's message, beside which this one starts a new branch with the same attachments."""
 
@@ -54,6 +59,15 @@ class Regenerate(Start):
 class Abort(BaseModel):
     session_id: SessionId | None = None
     run_id: UUID | None = None
+
+    @field_validator("run_id", mode="before", json_schema_input_type=str | None)
+    @classmethod
+    def _any_text(cls, given: Any) -> Any:
+        """Clients hold a run's id as opaque text, which is empty until they know it."""
+        try:
+            return UUID(given) if isinstance(given, str) else given
+        except ValueError:
+            return NO_RUN if given else None
 
     @model_validator(mode="after")
     def _names_a_run(self) -> Self:

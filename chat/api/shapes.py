@@ -31,7 +31,7 @@ SOME = {"type": "array", "minItems": 1}
 
 
 class Stop(requests.Abort):
-    model_config = _needs_one_of(session_id=GIVEN, run_id=GIVEN)
+    model_config = _needs_one_of(session_id=GIVEN, run_id={**GIVEN, "minLength": 1})
 
 
 class Send(requests.Chat, Waiting):
@@ -54,7 +54,7 @@ class RunBody(BaseModel):
     message: requests.Content = ""
     session_id: requests.SessionId | None = None
     agent: requests.AgentName | None = None
-    attachment_ids: Annotated[list[UUID], Field(max_length=requests.MAX_ATTACHMENTS)] | None = None
+    attachment_ids: requests.UploadIds | None = None
     client_id: requests.ClientId | None = None
     context: str | None = None
 

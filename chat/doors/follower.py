@@ -15,7 +15,7 @@ from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.runs.frames import END_TYPES, Frame, Json, frame_data, message_url
 from django_aiui.chat.runs.snapshots import NOWHERE, Snapshot
 from django_aiui.chat.runs.starts import Start
-from django_aiui.chat.transcript.fold import Change, end_of
+from django_aiui.chat.transcript.changes import Change, end_of
 from django_aiui.chat.transcript.parts import Transcript
 from django_aiui.chat.transcript.wire import message_json, parts_from_json
 from django_aiui.db import patiently, query

@@ -16,14 +16,12 @@ from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.runs.feed import FRAME_CHARS
 from django_aiui.chat.runs.frames import END_TYPES, Json
 from django_aiui.chat.transcript import parts
-from django_aiui.chat.transcript.fold import Change, Changes, part_change
+from django_aiui.chat.transcript.changes import Change, Changes, part_change
 from django_aiui.chat.transcript.parts import ElementPart, Part, TextPart, Transcript
 
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _PAIR = "(:[0-9]{1,15}:[0-9]{1,15})"
 EVENT_ID = f"^{_UUID}{_PAIR}{{3,}}$"
-STARTED = ("tool_call_id", "name", "args", "icon", "description", "step_number")
-COMPLETED = ("status", "result", "formatted_result", "full_url", "elements", "duration_ms")
 
 
 def _digest(value: Any) -> int:
@@ -138,21 +136,17 @@ def _rest_of(part: Part, mark: int | None) -> Changes:
                 yield part_change("reasoning_completed", part, step="", separator="")
         case parts.ToolPart():
             if mark != _digest(part.args):
-                yield part_change("tool_call_started", part, *STARTED)
+                yield part_change("tool_call_started", part)
             if part.status != "running":
-                names = ("tool_call_id", "name", "step_number", *COMPLETED)
-                yield part_change("tool_call_completed", part, *names)
+                yield part_change("tool_call_completed", part)
         case parts.QuestionPart():
-            asked = ("question", "options")
             if mark is None:
-                yield part_change("run_paused", part, *asked, "tool_call_id", "name", "args")
+                yield part_change("run_paused", part)
             if part.status != "open":
-                yield part_change(
-                    "run_continued", part, *asked, "status", "response", "answered_by"
-                )
+                yield part_change("run_continued", part)
         case parts.NarrationPart():
             yield part_change("llm_content", part, content=part.text)
         case parts.ElementPart():
-            yield part_change("message_element", part, "element")
+            yield part_change("message_element", part)
         case parts.ReferencesPart():
-            yield part_change("references", part, "query", "references")
+            yield part_change("references", part)

@@ -1,7 +1,6 @@
 """A live reply's way in: cleans each event, stores its media and hands it to the fold."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, cast
@@ -11,21 +10,17 @@ from django_aiui.chat.runs.costs import Usage
 from django_aiui.chat.runs.feed import Feed
 from django_aiui.chat.runs.questions import Questions
 from django_aiui.chat.runs.starts import Start
-from django_aiui.chat.transcript.fold import Change
-from django_aiui.chat.transcript.parts import APPROVE, DENY, StepStatus, ToolPart
+from django_aiui.chat.transcript.changes import MEMBER_ENDS, Change
+from django_aiui.chat.transcript.parts import APPROVE, DENY, Status, ToolPart
+from django_aiui.conf import config
 from django_aiui.media.intake import Intake
 from django_aiui.media.reading import StoredFile
 from django_aiui.media.shapes import Element
 from django_aiui.providers import RunEvent, RunEventType, ToolOutput
 from django_aiui.values import clean_text
 
-logger = logging.getLogger("django_aiui")
-
-MEMBER_ENDS: dict[str, StepStatus] = {
-    "run_completed": "done",
-    "run_error": "failed",
-    "run_cancelled": "cancelled",
-}
+MAX_ERROR_CHARS = 10_000
+ENDS = {type: status for status, type in MEMBER_ENDS.items()}
 STILL_TAKEN = (RunEventType.MESSAGE_ELEMENT, RunEventType.USAGE)
 """What counts even after the provider has said that it is done."""
 
@@ -107,10 +102,11 @@ class Channel:
                 self.usage.append(Usage.of(extra))
             case "run_started" if member:
                 self._publish(fold.member_started(member))
-            case _ if kind in MEMBER_ENDS and member:
-                content, error = text_of(event.content), text_of(event.error)
-                self._publish(fold.member_ended(member, MEMBER_ENDS[kind], content, error))
-            case _ if kind in MEMBER_ENDS:
+            case _ if kind in ENDS and member:
+                content = text_of(event.content, config().MAX_REPLY_CHARS)
+                error = text_of(event.error, MAX_ERROR_CHARS)
+                self._publish(fold.member_ended(member, ENDS[kind], content, error))
+            case _ if kind in ENDS:
                 if extra.get("elements"):
                     await self._show({"elements": extra["elements"]})
                 self.done = True
@@ -142,6 +138,11 @@ class Channel:
         self._questions.close()
         for task in self._copies.values():
             task.cancel()
+
+    def end_parts(self, status: Status) -> None:
+        """End what the provider left open, once nothing more can come from it."""
+        self._feed.settle()
+        self._feed.publish(map(self._follow_up, self._fold.close(status)))
 
     def _publish(self, changes: Iterable[Change]) -> None:
         # The run may have ended while this event's media was being stored.
@@ -203,7 +204,7 @@ class Channel:
                 str(card.step_number): card.args for card in cards if name in (None, card.name)
             }
             output = await self.digest(output, {**asked, "own": args})
-        error = text_of(event.error, 10_000)
+        error = text_of(event.error, MAX_ERROR_CHARS)
         self._publish(self._fold.tool_completed(name, given_id, args, output, error, member))
         if error and extra.get("detail") and (card := self._fold.last_ended):
             self._feed.record.tool_errors[card.step_number] = text_of(extra["detail"])

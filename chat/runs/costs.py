@@ -7,7 +7,11 @@ from typing import Any, Self
 from uuid import UUID
 
 from django_aiui.chat.models import Run
+from django_aiui.chat.transcript.parts import ReasoningPart, Transcript
+from django_aiui.providers import PastMessage
 from django_aiui.values import clean_text
+
+CHARS_IN_A_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,13 @@ class Usage:
             min(max(0, int(data.get(f"{way}_tokens") or 0)), 2**40) for way in ("input", "output")
         )
         return cls(clean_text(str(data.get("model") or ""))[:200], used, made)
+
+
+def estimated_tokens(history: Sequence[PastMessage], message: Transcript, reply: Transcript) -> int:
+    """For a stopped run: a model reports its usage only at the end of its stream."""
+    texts = [past.content for past in history] + [message.content, reply.content]
+    texts += [part.text for part in reply.each(ReasoningPart)]
+    return sum(map(len, texts)) // CHARS_IN_A_TOKEN
 
 
 def price(calls: Sequence[Usage]) -> Decimal | None:

@@ -19,7 +19,8 @@ from django_aiui.chat.runs.frames import (
 )
 from django_aiui.chat.runs.saves import Record, Save
 from django_aiui.chat.runs.starts import Begun
-from django_aiui.chat.transcript.fold import Change, Fold
+from django_aiui.chat.transcript.changes import Change
+from django_aiui.chat.transcript.fold import Fold
 from django_aiui.chat.transcript.parts import ElementPart, Part, ToolPart, Transcript
 from django_aiui.chat.transcript.wire import message_json
 from django_aiui.conf import config

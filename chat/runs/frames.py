@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 from django.urls import reverse
 
-from django_aiui.chat.transcript.fold import Change
+from django_aiui.chat.transcript.changes import Change
 
 MAX_BYTES = 1_000_000
 """Under daphne's limit of 1 MiB on a socket message."""

@@ -41,6 +41,10 @@ class Questions:
                 reply = await asyncio.wait_for(answered, config().ASK_TIMEOUT)
             except TimeoutError:
                 reply = await patiently(query, expire_question, run_id)
+            except asyncio.CancelledError:
+                if not self._closed:  # The run goes on, and nobody would hear an answer.
+                    await patiently(query, expire_question, run_id)
+                raise
             finally:
                 self._open = None
                 if not self._closed:

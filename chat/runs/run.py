@@ -4,7 +4,6 @@ import asyncio
 import logging
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass
 from typing import Any
 
 from django.dispatch import Signal
@@ -12,17 +11,18 @@ from django.utils.translation import gettext as _
 
 from django_aiui.chat import signals
 from django_aiui.chat.models import Run
-from django_aiui.chat.runs.channel import Channel, text_of
-from django_aiui.chat.runs.costs import store_cost
+from django_aiui.chat.runs.channel import Channel
+from django_aiui.chat.runs.costs import estimated_tokens, store_cost
 from django_aiui.chat.runs.feed import ANSWER, Feed
 from django_aiui.chat.runs.hub import Hub
 from django_aiui.chat.runs.leases import interrupted_notice
+from django_aiui.chat.runs.mistakes import ProviderMistake, events_of, type_of
+from django_aiui.chat.runs.outcomes import Outcome, raised, said_by, too_long
 from django_aiui.chat.runs.past import read_past
 from django_aiui.chat.runs.questions import Questions
 from django_aiui.chat.runs.saves import Save
 from django_aiui.chat.runs.starts import Begun, Start
-from django_aiui.chat.transcript.parts import Status
-from django_aiui.conf import config
+from django_aiui.chat.transcript.parts import ToolPart
 from django_aiui.db import hooks, patiently, query
 from django_aiui.media.reading import StoredFile
 from django_aiui.providers import AgentSpec, ProviderError, RunContext, RunEvent, RunEventType
@@ -36,22 +36,6 @@ MOST_AT_ONCE = 2_000
 """Tokens that are taken from a provider before other chats get a turn, should it never wait."""
 WIND_DOWN = 1.0
 """Seconds that a provider may go on for after it has said that it is done."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    status: Status
-    content: str = ""
-    error: str = ""
-    detail: str = ""
-
-
-def plain_failure(detail: str = "") -> Outcome:
-    return Outcome("failed", error=_("Something went wrong while answering."), detail=detail)
-
-
-def too_long(content: str = "") -> Outcome:
-    return Outcome("failed", content, _("The reply was cut off because it grew too long."))
 
 
 class LiveRun:
@@ -118,16 +102,16 @@ class LiveRun:
             self.feed.announce(self._begun.message)
             await self._take_events(await self._run_context())
         except ProviderError as failure:
-            detail = "".join(traceback.format_exception(failure))
-            self._said = Outcome("failed", error=text_of(failure), detail=text_of(detail))
-        except (Exception, SystemExit, asyncio.CancelledError) as failure:
+            self._said = raised(failure)
+        except (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError) as failure:
             if self._outcome.done():
                 return
             # The exception's own text may hold secrets, so only the admin gets it.
+            cause = failure if isinstance(failure, ProviderMistake) else type(failure).__name__
             stack = "".join(traceback.format_tb(failure.__traceback__))
-            logger.error("Run %s failed with %s\n%s", self.id, type(failure).__name__, stack)
+            logger.error("Run %s failed with %s\n%s", self.id, cause, stack)
             if not self._channel.done:
-                self._said = plain_failure(text_of("".join(traceback.format_exception(failure))))
+                self._said = raised(failure)
         await self._channel.copied()
         self._end(self._said)
 
@@ -150,7 +134,8 @@ class LiveRun:
     async def _take_events(self, run: RunContext) -> None:
         current_run.set(run)
         provider = self._start.provider or await load_provider(self._agent.provider)
-        events = provider.run(
+        events = events_of(
+            provider,
             self._begun.message.content,
             session_id=run.session_id,
             agent_name=self._start.request.agent_name or None,
@@ -167,7 +152,11 @@ class LiveRun:
                     taken += 1
                     if channel.closed:
                         break
-                    if event.type is not CONTENT or type(event.token) is not str or channel.done:
+                    try:
+                        is_token = event.type is CONTENT and type(event.token) is str
+                    except AttributeError:
+                        is_token = False
+                    if not is_token or channel.done:
                         await self._take(provider, event)
                     elif tokens and feed.lane is ANSWER:  # The path of nearly every token.
                         tokens.append(event.token)
@@ -184,31 +173,21 @@ class LiveRun:
                 await close()
 
     async def _take(self, provider: Any, event: RunEvent) -> None:
+        kind = type_of(provider, event)
         await self._channel.emit(event)
         # Providers written for PraisonAIUI wait to be handed their answer.
-        if event.type == RunEventType.RUN_PAUSED and hasattr(provider, "submit_ask_response"):
+        if kind is RunEventType.RUN_PAUSED and hasattr(provider, "submit_ask_response"):
             await provider.submit_ask_response(self._begun.session.key, self.id, event.result or "")
         if event.token is None:
             await asyncio.sleep(0)  # Other chats get a turn, should this provider never wait.
 
     def _said_done(self, event: RunEvent) -> None:
-        if event.type == RunEventType.RUN_COMPLETED:
-            content, most = text_of(event.content), config().MAX_REPLY_CHARS
-            self._said = (
-                too_long(content[:most]) if len(content) > most else Outcome("completed", content)
-            )
-        elif event.type == RunEventType.RUN_CANCELLED:
-            self._said = Outcome("cancelled")
-        else:
-            error = text_of(event.error or event.content, 10_000) or plain_failure().error
-            detail = text_of((event.extra_data or {}).get("detail"))
-            self._said = Outcome("failed", error=error, detail=detail or error)
+        self._said = said_by(event)
         self._wind_down.reschedule(asyncio.get_running_loop().time() + WIND_DOWN)
 
     async def _finish(self, outcome: Outcome, store: Callable[[Save], Awaitable[bool]]) -> None:
         feed, record = self.feed, self.feed.record
-        feed.settle()
-        feed.publish(feed.fold.close(outcome.status))
+        self._channel.end_parts(outcome.status)
         ended, end = feed.fold.ending(outcome.status, outcome.content, outcome.error)
         last = (
             [feed.channel_traffic("channel_response", ended.content), end]
@@ -221,6 +200,9 @@ class LiveRun:
             record.model = usage[-1].model
             record.input_tokens = sum(call.input_tokens for call in usage)
             record.output_tokens = sum(call.output_tokens for call in usage)
+        if outcome.status == "cancelled" and self._context:
+            history = self._context.history
+            record.estimated_tokens = estimated_tokens(history, self._begun.message, ended)
         try:
             stored = await patiently(store, feed.final_save(ended))
         except Exception:
@@ -234,7 +216,7 @@ class LiveRun:
             self._hub.changed(feed.topic)
         logger.info("Run %s %s", self.id, feed.reply.status)
 
-    def _tool_ended(self, card: Any) -> None:
+    def _tool_ended(self, card: ToolPart) -> None:
         self._signal(signals.tool_called, call=card)
 
     def _signal(self, signal: Signal, **arguments: Any) -> None:

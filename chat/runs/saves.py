@@ -32,9 +32,13 @@ class Record:
     output_tokens: int | None = None
     tool_errors: dict[int, str] = field(default_factory=dict)
     """By step number."""
+    estimated_tokens: int = 0
+    """The least that the run counts for in the daily budget."""
 
 
-RECORD_COLUMNS = [name for name in Record.__annotations__ if name != "tool_errors"]
+RECORD_COLUMNS = [
+    name for name in Record.__annotations__ if name not in ("tool_errors", "estimated_tokens")
+]
 
 
 class Save:
@@ -98,6 +102,7 @@ def _end_runs(saves: list[Save], now: Any) -> None:
         changes.append(
             ({"message": save.pk}, {"status": save.columns["status"], "ended_at": now, **columns})
         )
-        tokens[save.session.account] += (record.input_tokens or 0) + (record.output_tokens or 0)
+        reported = (record.input_tokens or 0) + (record.output_tokens or 0)
+        tokens[save.session.account] += max(reported, record.estimated_tokens)
     update_rows(Run, changes)
     record_tokens(+tokens)

@@ -10,7 +10,7 @@ from django_aiui.chat.refusals import unavailable
 from django_aiui.chat.runs.frames import END_TYPES, Frame, Position, Topic, frame_data, message_url
 from django_aiui.chat.runs.snapshots import NOWHERE, Snapshot
 from django_aiui.chat.runs.surroundings import fresh_context
-from django_aiui.chat.transcript.fold import Change, end_of
+from django_aiui.chat.transcript.changes import Change, end_of
 
 if TYPE_CHECKING:
     from django_aiui.chat.runs.hub import Hub

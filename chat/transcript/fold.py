@@ -4,12 +4,13 @@ Values are clean and media is stored by the time they get here.
 """
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
 from django_aiui.chat.transcript.calls import Args, Call, completed_call, repeated_start
+from django_aiui.chat.transcript.changes import MEMBER_ENDS, Change, Changes, end_of, part_change
 from django_aiui.chat.transcript.labels import SUMMARY_CHARS, describe, one_line, summarise
 from django_aiui.chat.transcript.parts import (
     ElementPart,
@@ -29,40 +30,6 @@ from django_aiui.chat.transcript.parts import (
 )
 from django_aiui.media.shapes import Element, settled
 from django_aiui.providers.context import ToolOutput
-
-MEMBER_ENDS = {"done": "run_completed", "failed": "run_error", "cancelled": "run_cancelled"}
-
-
-@dataclass(slots=True)
-class Change:
-    """A frame, before it is numbered."""
-
-    type: str
-    fields: dict[str, Any]
-    part: Part | None = None
-
-
-Changes = Iterator[Change]
-
-
-def part_change(type: str, part: Part, *names: str, **fields: Any) -> Change:
-    """A frame about `part`, with the attributes `names`; a `team_` one if it is a member's."""
-    fields["part_id"] = part.id
-    for name in names:
-        fields[name] = getattr(part, name)
-    if part.agent_name:
-        fields["agent_name"] = part.agent_name
-        type = f"team_{type}"
-    return Change(type, fields, part)
-
-
-def end_of(reply: Transcript) -> Change:
-    """The frame that says how a reply ended."""
-    if reply.status == "completed":
-        return Change("run_completed", {"content": reply.content})
-    if reply.status == "cancelled":
-        return Change("run_cancelled", {})
-    return Change("run_error", {"status": reply.status, "error": reply.error})
 
 
 class Fold:
@@ -145,8 +112,7 @@ class Fold:
                 step_number=len(self._calls) + 1,
             )
             self._calls.append(Call(card, given_id, args_final, self._clock()))
-        shown = ("tool_call_id", "name", "args", "icon", "description", "step_number")
-        yield part_change("tool_call_started", card, *shown)
+        yield part_change("tool_call_started", card)
 
     def tool_completed(
         self,
@@ -192,7 +158,7 @@ class Fold:
         if part is None:
             if twin is None:
                 part = self._add(ElementPart, element=element)
-                yield part_change("message_element", part, "element")
+                yield part_change("message_element", part)
         elif twin:
             self.reply.parts.remove(part)
             self._relist(element["id"], twin)
@@ -200,18 +166,18 @@ class Fold:
         elif part.element != element:
             part.element = element
             self._relist(element["id"], element)
-            yield part_change("message_element", part, "element")
+            yield part_change("message_element", part)
 
     def references(self, query: str, references: list[dict[str, Any]]) -> Changes:
         part = self._add(ReferencesPart, query=query, references=references)
-        yield part_change("references", part, "query", "references")
+        yield part_change("references", part)
 
     def memory(self, type: str, data: dict[str, Any], member: str = "") -> Changes:
         updates = (p for p in self.reply.each(MemoryPart) if not p.done and p.agent_name == member)
         part = next(updates, None) or self._add(MemoryPart, member)
         part.memory_data = data or part.memory_data
         part.done = type == "memory_update_completed"
-        yield part_change(type, part, "memory_data")
+        yield part_change(type, part)
 
     def member_started(self, member: str) -> Changes:
         if self._working(member) is None:
@@ -237,7 +203,7 @@ class Fold:
         if about:
             part.tool_call_id, part.name, part.args = about.tool_call_id, about.name, about.args
         self.reply.status = "paused"
-        yield part_change("run_paused", part, "question", "options", "tool_call_id", "name", "args")
+        yield part_change("run_paused", part)
 
     def continued(self, response: str | None, answered_by: str = "") -> Changes:
         """Close the open question; unanswered, if `response` is None."""
@@ -246,8 +212,7 @@ class Fold:
                 part.status = "expired" if response is None else "answered"
                 part.response, part.answered_by = response or "", answered_by
                 self.reply.status = "running"
-                shown = ("question", "options", "status", "response", "answered_by")
-                yield part_change("run_continued", part, *shown)
+                yield part_change("run_continued", part)
 
     def close(self, status: Status) -> Changes:
         """End whatever is still open, because the run is about to end as `status`."""
@@ -302,9 +267,7 @@ class Fold:
         card = self.last_ended = call.card
         card.status, card.formatted_result = status, summary
         card.duration_ms = round((self._clock() - call.started) * 1000)
-        who = ("tool_call_id", "name", "step_number")
-        what = ("status", "result", "formatted_result", "full_url", "elements", "duration_ms")
-        return part_change("tool_call_completed", card, *who, *what)
+        return part_change("tool_call_completed", card)
 
     def _relist(self, element_id: str, element: Element) -> None:
         for card in self.reply.each(ToolPart):

@@ -76,3 +76,12 @@ def test_nobody_stops_another_users_run(site, alice):
         answer = site.client().post("api/chat/abort", json=target).json()
         assert answer == {"status": "no_active_run", "run_id": None}
     assert Run.objects.live().filter(stop_requested=False).exists()
+
+
+def test_any_text_may_stand_for_a_run_id(alice):
+    sent = {"content": play(hang), "session_id": "s", "wait": False}
+    run_id = alice.post("api/chat/send", json=sent).json()["run_id"]
+    unknown = alice.post("api/chat/abort", json={"run_id": "run-7"}).json()
+    assert unknown == {"status": "no_active_run", "run_id": None}
+    blank = alice.post("api/chat/abort", json={"run_id": "", "session_id": "s"}).json()
+    assert blank == {"status": "aborted", "run_id": run_id}

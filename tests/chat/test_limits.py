@@ -4,9 +4,9 @@ import pytest
 from django.urls import reverse
 
 from django_aiui.chat import signals
-from django_aiui.chat.models import Message, Run, Session
+from django_aiui.chat.models import Message, Meter, Run, Session
 from django_aiui.chat.refusals import Refusal
-from django_aiui.providers import RunEvent
+from django_aiui.providers import RunEvent, RunEventType
 from django_aiui.testing import ScriptedProvider, run_turn
 from tests.chat.plays import hang, script
 from tests.harness.plays import play
@@ -42,6 +42,15 @@ def test_usage_is_stored_priced_and_counted_against_the_budget(user, settings, o
         run_turn("Hi", user=user)
 
 
+def test_a_stopped_run_counts_against_the_budget(alice):
+    socket = alice.socket()
+    socket.send("chat", content=play(hang, events=["word " * 500]), session_id="s")
+    socket.until("run_content")
+    alice.post("api/chat/abort", json={"session_id": "s"})
+    assert 1000 < Meter.objects.get().tokens < 1500
+    assert Run.objects.get().output_tokens is None
+
+
 def test_live_runs_are_limited(start_site):
     client = start_site({"LIMITS": {"live_runs": 1}}).client()
     client.post("api/chat/send", json={"content": play(hang), "wait": False})
@@ -64,6 +73,19 @@ def test_signals_tell_of_tool_calls_and_finished_runs(user):
     for signal in (signals.tool_called, signals.run_finished):
         signal.disconnect(hear)
     assert sorted(heard, key=str) == [(user, "completed"), (user, 4)]
+
+
+def test_a_cancelled_tool_call_is_signalled_too(user):
+    heard = []
+
+    def hear(call, **kwargs):
+        heard.append((call.name, call.status))
+
+    events = [RunEvent.tool_started("refund"), RunEvent(RunEventType.RUN_CANCELLED)]
+    signals.tool_called.connect(hear)
+    run_turn("Hi", user=user, provider=ScriptedProvider(events))
+    signals.tool_called.disconnect(hear)
+    assert heard == [("refund", "cancelled")]
 
 
 def staff_only(user):

@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 
 from django_aiui.providers import RunEvent, RunEventType
 from django_aiui.providers.context import current_run
@@ -69,4 +70,19 @@ def test_stop_closes_the_question(alice):
         ["expired"],
     )
     late = {"session_id": "s", "run_id": run_id, "response": "Red"}
+    assert alice.post("api/chat/answer", json=late).status_code == 409
+
+
+async def impatient():
+    with suppress(TimeoutError):
+        await asyncio.wait_for(current_run.get().channel.ask("Which?"), 1)
+    await asyncio.Event().wait()
+    yield
+
+
+def test_a_question_that_its_asker_gave_up_takes_no_answer(alice):
+    socket = alice.socket()
+    socket.send("chat", content=play(impatient), session_id="s")
+    given_up = socket.until("run_continued")[-1]
+    late = {"session_id": "s", "run_id": given_up["run_id"], "response": "Red", "wait": False}
     assert alice.post("api/chat/answer", json=late).status_code == 409

@@ -102,3 +102,12 @@ def test_under_wsgi_history_reads_and_a_send_says_why_not(alice, client):
     assert client.get("/api/chat/history/s").json()["messages"] == alice.history()
     refused = client.post("/api/chat/send", {"content": "x"}, content_type="application/json")
     assert refused.json()["code"] == "needs_asgi"
+
+
+def test_praisonaiui_names_for_the_text_and_the_uploads_are_taken(alice):
+    upload = alice.post(
+        "api/chat/attachments", data={"session_id": "s"}, files={"file": ("a.txt", b"A")}
+    ).json()
+    body = {"message": script("Hi"), "attachments": [upload["id"]], "session_id": "s"}
+    assert alice.post("api/chat/send", json=body).json()["message"]["content"] == "Hi"
+    assert [each["id"] for each in alice.history()[0]["attachments"]] == [upload["id"]]

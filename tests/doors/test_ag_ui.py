@@ -105,6 +105,13 @@ def test_regenerating_and_editing_make_branches(client):
     assert Message.objects.filter(role="assistant").count() == 4
 
 
+def test_editing_the_first_message_makes_a_branch(client):
+    results = converse(client, script("1"), script("2"), {"forget": 0, "say": play(recall)})
+    assert said(results[-1]) == []
+    first, reply = client.history()
+    assert (len(first["siblings"]), reply["content"]) == (2, "")
+
+
 def test_a_new_message_stops_the_run_that_the_client_left(client):
     left = {"say": play(hang, events=["Half"]), "abortAt": "TEXT_MESSAGE_CONTENT"}
     converse(client, left, script("Next"))

@@ -96,7 +96,10 @@ def _replaced(shown: list[Message], asked: list[core.UserMessage]) -> Message | 
     places = {row.client_id.rpartition(".")[0] + ".": place for place, row in enumerate(stored)}
     if (place := places.get(_mark(asked[-1]))) is not None:
         return stored[place]
-    before = places.get(_mark(asked[-2])) if len(asked) > 1 else None
+    if len(asked) == 1:
+        # The client has the whole thread only if it began here, and not through another door.
+        return stored[0] if stored and stored[0] is shown[0] else None
+    before = places.get(_mark(asked[-2]))
     return stored[before + 1] if before is not None and before + 1 < len(stored) else None
 
 
