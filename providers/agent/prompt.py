@@ -4,7 +4,7 @@ import base64
 import json
 import secrets
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from django_aiui.providers.agent import instructions
@@ -21,6 +21,9 @@ from django_aiui.providers.agent.tool_calls import Call
 from django_aiui.providers.context import AttachedFile, PastMessage, PastToolCall, RunContext
 from django_aiui.providers.tools import ToolResult, result_text
 from django_aiui.values import clean_text
+
+ABRIDGED_CHARS = 2000
+"""What is kept of each tool result of an earlier turn that is too long."""
 
 
 class Feature(Enum):
@@ -95,12 +98,12 @@ class Prompt:
         return alternating(messages)
 
     async def _earlier(self, without: Set[Feature]) -> list[Json]:
-        """The newest whole turns that fit. A turn gives up its files before it is left out."""
+        """The newest whole turns that fit. A turn gives up its bulk before it is left out."""
         messages: list[Json] = []
         self.earlier_chars = 0
         for turn in _turns_from_newest(self._history):
-            for omitted in (without, {*without, Feature.EARLIER_IMAGES}, {*without, *_EARLIER}):
-                rendered = await self._render(turn, omitted)
+            for items, omitted in _ever_smaller(turn):
+                rendered = await self._render(items, {*without, *omitted})
                 size = sum(map(size_of, rendered))
                 if self.earlier_chars + size <= self.budget:
                     break
@@ -163,7 +166,22 @@ class Prompt:
         return self._contents[file.id]
 
 
-_EARLIER = (Feature.EARLIER_IMAGES, Feature.EARLIER_TEXT_FILES)
+def _ever_smaller(turn: list[_Said | Step]) -> Iterator[tuple[list[_Said | Step], set[Feature]]]:
+    """The turn, with the files to omit. One that does not fit would hide all before it too."""
+    yield turn, set()
+    yield turn, {Feature.EARLIER_IMAGES}
+    no_files = {Feature.EARLIER_IMAGES, Feature.EARLIER_TEXT_FILES}
+    yield turn, no_files
+    yield [_abridged(item) if isinstance(item, Step) else item for item in turn], no_files
+
+
+def _abridged(step: Step) -> Step:
+    def start_of(result: str) -> str:
+        if len(result) <= ABRIDGED_CHARS:
+            return result
+        return f"{result[:ABRIDGED_CHARS]}…\n[Shortened from {len(result):,} characters.]"
+
+    return replace(step, calls=[(call, start_of(result)) for call, result in step.calls])
 
 
 def _turns_from_newest(history: Sequence[PastMessage]) -> Iterator[list[_Said | Step]]:

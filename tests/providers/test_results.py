@@ -57,3 +57,16 @@ def test_an_event_may_have_praisonaiuis_further_fields(user):
     ]
     reply = run_turn("Go", user=user, provider=ScriptedProvider(events))
     assert [part.text.strip() for part in reply.parts] == ["Look", "Found"]
+
+
+def test_one_long_result_does_not_make_the_model_forget_the_chat(builtin, model):
+    def dump():
+        """Give the whole table."""
+        return "a row\n" * 100_000
+
+    send = builtin("Hello, Ada.", calls("dump"), "Many rows.", "Ada.", tools=[dump])
+    for message in ("I am Ada", "Show the table", "Who am I?"):
+        send(message)
+    said = str(model.requests[-1].messages)
+    assert "I am Ada" in said and "Many rows." in said
+    assert "Shortened from 600,000 characters" in said and len(said) < 10_000
