@@ -40,6 +40,10 @@ class RunEventType(StrEnum):
     TEAM_MEMORY_UPDATE_COMPLETED = "team_memory_update_completed"
 
 
+_CONTENT = RunEventType.RUN_CONTENT
+"""Looking a member up is a good part of the cost of each token's event."""
+
+
 @dataclass(slots=True)
 class RunEvent:
     """One thing that happened in a run. The constructors show which fields each type uses."""
@@ -70,7 +74,7 @@ class RunEvent:
 
     @classmethod
     def text(cls, token: str) -> Self:
-        return cls(RunEventType.RUN_CONTENT, None, token)
+        return cls(_CONTENT, None, token)
 
     @classmethod
     def narration(cls, content: str) -> Self:
