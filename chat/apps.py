@@ -12,5 +12,5 @@ class ChatConfig(AppConfig):
 
     def ready(self) -> None:
         # These register signal receivers and system checks.
-        for name in ("access", "bots.checks", "checks", "doors.sockets", "runs.engine"):
+        for name in ("access", "bots.checks", "checks", "doors.sockets", "runs.engine", "sqlite"):
             import_module(f"{self.name}.{name}")

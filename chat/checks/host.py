@@ -5,11 +5,8 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.core.checks import CheckMessage, Error, Warning
-from django.db import router
 from django.urls import NoReverseMatch, reverse
 from django.utils.module_loading import import_string
-
-from django_aiui.chat.models import Run
 
 APPS = ["django.contrib.auth", "django.contrib.sessions", "rest_framework", "django_aiui"]
 PUBSUB = "channels_redis.pubsub.RedisPubSubChannelLayer"
@@ -106,22 +103,6 @@ def check_connection_age(**kwargs: Any) -> list[CheckMessage]:
         for alias, database in settings.DATABASES.items()
         if database.get("CONN_MAX_AGE", 0) != 0
     ]
-
-
-def check_sqlite(**kwargs: Any) -> list[CheckMessage]:
-    database = settings.DATABASES.get(router.db_for_write(Run), {})
-    mode = database.get("OPTIONS", {}).get("transaction_mode") or "DEFERRED"
-    if "sqlite" not in database.get("ENGINE", "") or mode.upper() != "DEFERRED":
-        return []
-    message = (
-        "Replies are saved while they stream. With SQLite's deferred transactions, a view that "
-        "reads and then writes at that moment, as the admin does, fails with 'database is locked'."
-    )
-    hint = (
-        "Set the database's OPTIONS to "
-        "{'transaction_mode': 'IMMEDIATE', 'init_command': 'PRAGMA journal_mode=WAL'}."
-    )
-    return [Warning(message, hint=hint, id="aiui.W017")]
 
 
 def _layer_backend() -> str:

@@ -11,6 +11,23 @@ from tests.harness.processes import ROOT, Process, free_port, program
 from tests.site.projects import Project, draw_a_chart, log_in, static_urls
 
 GUIDE = (ROOT / "docs" / "host-site.md").read_text()
+SETTINGS = "from shop.settings import *\n"
+ONE_FAILURE = """
+import shop.receivers
+from django import VERSION
+from django.conf import settings
+from django_aiui.providers import BaseProvider
+from django_aiui.testing import run_turn
+
+class Broken(BaseProvider):
+    async def run(self, message, **context):
+        raise KeyError
+        yield
+
+settings.ADMINS = ["ada@example.com"] if VERSION >= (6,) else [("Ada", "ada@example.com")]
+settings.EMAIL_BACKEND = "django.core.mail.backends.console.EmailBackend"
+run_turn("Hello", user=User.objects.get(), provider=Broken())
+"""
 NGINX = """
 daemon off; master_process off; pid nginx.pid; events {}
 http {
@@ -61,7 +78,7 @@ def test_the_few_lines_are_the_whole_integration(project):
 def test_the_guides_hook_decides_who_may_chat(project):
     hook, setting = re.findall(r"```python\n([^`]*can_chat.*?)```", GUIDE, re.DOTALL)
     (project.folder / "shop" / "hooks.py").write_text(hook)
-    (project.folder / "hooked.py").write_text(f"from shop.settings import *\n{setting}")
+    (project.folder / "hooked.py").write_text(SETTINGS + setting)
     server = project.runserver("--settings", "hooked")
     ada = ada_at(project, server.url)
     assert ada.get("").status_code == 403
@@ -94,8 +111,39 @@ def test_the_chat_never_finds_djangos_default_sqlite_locked(project):
     assert "Waiting for the database" not in server.log
 
 
-def test_the_deploy_check_warns_that_the_hosts_own_views_may_find_it_locked(project):
-    assert "(aiui.W017)" in project.run("check", "--deploy")
+@pytest.mark.parametrize("atomic_requests", [False, True])
+def test_the_hosts_own_saves_never_find_it_locked(project, atomic_requests):
+    lines = f"DATABASES['default']['ATOMIC_REQUESTS'] = {atomic_requests}"
+    (project.folder / f"atomic{atomic_requests}.py").write_text(SETTINGS + lines)
+    server = project.runserver("--settings", f"atomic{atomic_requests}")
+    ada = ada_at(project, server.url)
+
+    def chat_and_save(name):
+        for turn in range(3):
+            assert ada.say("1 + 1", name)["status"] == "completed"
+            form = {"name": f"{name}{turn}"}
+            saved = ada.post(
+                f"{server.url}/admin/auth/group/add/", data=form, follow_redirects=False
+            )
+            assert saved.status_code == 302
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(chat_and_save, [f"{atomic_requests}{n}" for n in range(4)]))
+
+
+def test_a_host_keeps_the_transaction_mode_that_it_chose(project):
+    chosen = re.search(r'`("OPTIONS": .*?)`', GUIDE)[1]
+    (project.folder / "chosen.py").write_text(f"{SETTINGS}DATABASES['default'] |= {{{chosen}}}")
+    show = "from django.db import connection as c; c.cursor(); print(c.transaction_mode)"
+
+    assert "DEFERRED" in project.run("shell", "--settings", "chosen", "-c", show)
+
+
+def test_the_guides_receiver_reports_a_failed_reply(project):
+    receiver = re.search(r"```python\n(# shop/receivers.*?)```", GUIDE, re.DOTALL)[1]
+    (project.folder / "shop" / "receivers.py").write_text(receiver)
+
+    assert "Subject: [Django] A reply failed" in project.run("shell", "-c", ONE_FAILURE)
 
 
 def test_a_wsgi_site_reads_alone_and_chats_with_the_nginx_recipe(project, tmp_path):
