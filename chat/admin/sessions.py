@@ -17,15 +17,15 @@ from django.views.decorators.http import require_POST
 
 from django_aiui.chat.admin import cells, filters
 from django_aiui.chat.admin.base import ReadOnlyAdmin
+from django_aiui.chat.admin.deletion import Confirmation, confirmation
 from django_aiui.chat.admin.relations import linked
 from django_aiui.chat.admin.transcript import transcript_context, version_of
 from django_aiui.chat.api.base import independent
 from django_aiui.chat.conversation.sessions import containing
-from django_aiui.chat.models import Message, Run, Session, ToolCall
+from django_aiui.chat.models import Message, Run, Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Abort
 from django_aiui.chat.runs.engine import engine
-from django_aiui.media.models import Attachment
 
 
 @admin.register(Session)
@@ -81,19 +81,8 @@ class SessionAdmin(ReadOnlyAdmin):
             for opts in (Session._meta, Run._meta)
         )
 
-    def get_deleted_objects(
-        self, objs: Any, request: HttpRequest
-    ) -> tuple[list[str], dict[str, int], set[str], list[str]]:
-        """What is in a session goes with it: it is counted, and needs no permission of its own."""
-        sessions = list(objs)
-        contents: list[QuerySet[Any]] = [
-            Message.objects.filter(session__in=sessions),
-            ToolCall.objects.filter(message__session__in=sessions),
-            Attachment.objects.filter(session__in=sessions),
-        ]
-        counts = {str(self.opts.verbose_name_plural): len(sessions)}
-        counts |= {str(rows.model._meta.verbose_name_plural): rows.count() for rows in contents}
-        return [*map(str, sessions)], {name: n for name, n in counts.items() if n}, set(), []
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Confirmation:
+        return confirmation(list(objs), request, self.admin_site)
 
     def get_urls(self) -> list[URLPattern]:
         guarded, name = self.admin_site.admin_view, f"{self.opts.app_label}_{self.opts.model_name}"

@@ -1,12 +1,14 @@
 """Deletes what is old, or what is one user's, in transactions short enough for a live site."""
 
+import logging
 import time
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from django.core.management import CommandError
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, ProtectedError, QuerySet, RestrictedError
 from django.utils import timezone
 
 from django_aiui.chat.limits import DAY, MINUTE
@@ -14,6 +16,8 @@ from django_aiui.chat.models import ApiToken, BotMessage, Meter, Run, Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.runs.engine import POLL, STOP_WAIT
 from django_aiui.media.models import Attachment
+
+logger = logging.getLogger(__name__)
 
 BATCH = 100
 
@@ -26,18 +30,33 @@ class Rows:
     query: QuerySet[Any]
     lock_by: str
     """A column to write before deleting, which locks the row on SQLite too."""
+    required: bool = False
+    """Whether it is an error that a host's foreign key protects one of them."""
 
     def delete(self, batch: int = BATCH) -> int:
         count, waiting = 0, self.query.order_by("pk").values_list("pk", flat=True)
+        protectors: set[str] = set()
         keys = list(waiting[:batch])
         while keys:
-            # The query runs again under the lock, so a row that has come into use is spared.
-            rows = self.query.filter(pk__in=keys)
+            count += self._delete(keys, protectors)
+            keys = list(waiting.filter(pk__gt=keys[-1])[:batch])
+        if protectors:
+            kept = f"Some {self.name} were kept, protected by: {', '.join(sorted(protectors))}."
+            if self.required:
+                raise CommandError(f"{kept} Delete those rows, then run this again.")
+            logger.warning(kept)
+        return count
+
+    def _delete(self, keys: list[Any], protectors: set[str]) -> int:
+        # The query runs again under the lock, so a row that has come into use is spared.
+        rows = self.query.filter(pk__in=keys)
+        try:
             with transaction.atomic():
                 rows.update(**{self.lock_by: F(self.lock_by)})
-                count += rows.delete()[1].get(rows.model._meta.label, 0)
-            keys = list(waiting.filter(pk__gt=keys[-1])[:batch])
-        return count
+                return rows.delete()[1].get(rows.model._meta.label, 0)
+        except (ProtectedError, RestrictedError) as error:
+            protectors.update(row._meta.label for row in error.args[1])
+            return sum(self._delete([key], protectors) for key in keys) if keys[1:] else 0
 
 
 def older_than(moment: datetime) -> list[Rows]:
@@ -60,7 +79,7 @@ def everything_of(owner: Owner) -> list[Rows]:
     """Tokens go first, so that none starts a run meanwhile; meters last, as an ending adds one."""
     return [
         Rows("API tokens", ApiToken.objects.filter(user=owner.user), "name"),
-        Rows("sessions", Session.objects.owned_by(owner), "seq"),
+        Rows("sessions", Session.objects.owned_by(owner), "seq", required=True),
         Rows("meters", Meter.objects.filter(pk=owner.account), "day"),
     ]
 
