@@ -10,7 +10,7 @@ from django_aiui.chat.transcript.parts import Transcript
 
 
 def render_message(transcript: Transcript, *, readonly: bool = False) -> SafeString:
-    """With `readonly` it has no buttons, and needs only `messages.css` and `markdown.css`."""
+    """With `readonly` it has no buttons, and needs only `aiui/message_styles.html`."""
     parts = (render_part(part, transcript, readonly=readonly) for part in transcript.parts)
     return assemble(transcript, parts, readonly=readonly)
 

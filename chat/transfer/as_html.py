@@ -19,7 +19,7 @@ from django_aiui.media.limits import MediaError
 from django_aiui.media.models import Attachment
 from django_aiui.media.shapes import settled
 
-STYLES = ("aiui/messages.css", "aiui/markdown.css")
+STYLES = ("aiui/messages.css", "aiui/cards.css", "aiui/elements.css", "aiui/markdown.css")
 NOT_IN_BROWSERS = ("image/heic", "image/tiff")
 
 _MESSAGES = SafeString("<!-- messages -->")

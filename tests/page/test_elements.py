@@ -26,6 +26,14 @@ def test_all_six_types_show_inline(page):
     expect(reply.locator("[data-action=copy-code]")).to_be_visible()
 
 
+def test_a_browser_with_no_pdf_viewer_gets_the_file_and_no_empty_frame(page):
+    page.add_init_script("Object.defineProperty(navigator, 'pdfViewerEnabled', { value: false })")
+    page.reload()
+    reply = ask(page, plays.every_element)
+    expect(reply.get_by_role("link", name="report.pdf")).to_be_visible()
+    expect(reply.locator("iframe")).to_be_hidden()
+
+
 def test_an_svg_with_only_a_viewbox_is_visible(page):
     reply = ask(page, plays.show, elements=[{"type": "image", "url": "/static/aiui/icon.svg"}])
     expect_loaded(reply.locator("img"))
@@ -101,3 +109,32 @@ def test_base64_that_is_cut_short_leaves_a_placeholder(page):
     reply = ask(page, plays.show, elements=[broken, image("blue")])
     expect(reply.locator(".aiui-placeholder")).to_be_visible()
     expect_loaded(reply.locator("img"))
+
+
+RECORD = """async () => {
+  const canvas = Object.assign(document.createElement("canvas"), { width: 160, height: 90 });
+  const [pen, stream] = [canvas.getContext("2d"), canvas.captureStream()];
+  const recorder = new MediaRecorder(stream, { mimeType: "video/webm;codecs=vp8" });
+  const chunks = [];
+  recorder.ondataavailable = ({ data }) => data.size && chunks.push(data);
+  recorder.start(100);
+  for (let frame = 0; chunks.length < 10; frame++) {
+    pen.fillStyle = `hsl(${frame * 9} 70% 50%)`;
+    pen.fillRect(0, 0, 160, 90);
+    await new Promise(requestAnimationFrame);
+  }
+  await new Promise((resolve) => ((recorder.onstop = resolve), recorder.stop()));
+  return [...new Uint8Array(await new Blob(chunks).arrayBuffer())];
+}"""
+
+
+def test_a_stored_video_seeks_and_plays_to_its_end(page):
+    url = plays.data_url(bytes(page.evaluate(RECORD)), "video/webm")
+    video = ask(page, plays.show, elements=[{"type": "video", "url": url}]).locator("video")
+    expect(video).to_have_js_property("videoWidth", 160)
+    assert not video.get_attribute("src").startswith("data:")
+
+    seek = "(v) => new Promise((r) => { v.onseeked = () => r(v.currentTime); v.currentTime = 0.5 })"
+    assert video.evaluate(seek) == 0.5
+    video.evaluate("(video) => video.play()")
+    expect(video).to_have_js_property("ended", True)

@@ -57,6 +57,12 @@ def test_someone_elses_session_is_not_found(client, member):
     assert "Message 0" not in response.text
 
 
+def test_the_built_in_agent_offers_starter_prompts(client, member, settings):
+    backend = "django_aiui.providers.agent.loop.BuiltinAgent"
+    settings.AIUI = {"PROVIDERS": {"default": {"BACKEND": backend}}}
+    assert client.get("/").text.count('data-action="starter"') == 3
+
+
 def test_only_staff_get_a_link_to_the_admin(client, member):
     assert 'href="/admin/"' not in client.get("/").text
     client.force_login(make_user(is_staff=True))

@@ -30,6 +30,9 @@ export function viewer(ui) {
   /** The folded element that the side panel shows. */
   let beside = null;
 
+  // Where the browser has no PDF viewer, as on many phones, the frame would stay empty.
+  ui.root.toggleAttribute("data-no-pdf", navigator.pdfViewerEnabled === false);
+
   function present(title, content, picture = null) {
     viewerTitle.textContent = title;
     viewerBody.replaceChildren(content);
