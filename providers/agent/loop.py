@@ -6,6 +6,7 @@ from contextlib import aclosing
 from typing import Any
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from django_aiui.conf import config
 from django_aiui.providers.agent import instructions as words
@@ -26,6 +27,12 @@ logger = logging.getLogger(__name__)
 
 class BuiltinAgent(BaseProvider):
     """An agent's own `model`, `instructions` and `tools` come before these options."""
+
+    starters = (
+        gettext_lazy("What can you help me with, and which tools do you have?"),
+        gettext_lazy("Compare renting and buying a home in a short table"),
+        gettext_lazy("Draft a friendly email that moves a meeting to next week"),
+    )
 
     def __init__(
         self,
