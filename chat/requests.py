@@ -126,4 +126,8 @@ def parse(shape: TypeAdapter[T] | type[T], data: Any) -> T:
     if name in ("content", "message") and first["type"] in ("string_too_long", "too_long"):
         text = _("A message may have at most %(limit)s characters.")
         raise Refusal("too_long", text % {"limit": f"{MAX_MESSAGE_CHARS:,}"})
+    if first["type"] == "union_tag_not_found" and not name:
+        raise Refusal("invalid", _('A frame needs a "type", such as "chat".'))
+    if first["type"] == "model_type" and not name:
+        raise Refusal("invalid", _("The body must be a JSON object."))
     raise Refusal("invalid", clean_text(f"{name}: {first['msg']}" if name else first["msg"])[:500])

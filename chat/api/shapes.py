@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from django_aiui.chat import protocol, requests
 from django_aiui.chat.conversation.history import PAGE_SIZE
@@ -12,6 +12,7 @@ from django_aiui.chat.transcript.parts import Status
 Limit = Annotated[int, Field(ge=1)]
 Title = Annotated[str, Field(max_length=200), requests.Clean]
 MOST_IN_A_PAGE = 1_000
+AGENT_KEYS = AliasChoices("agent", "agent_name")
 
 
 class Waiting(BaseModel):
@@ -53,7 +54,7 @@ class RunBody(BaseModel):
 
     message: requests.Content = ""
     session_id: requests.SessionId | None = None
-    agent: requests.AgentName | None = None
+    agent: Annotated[requests.AgentName | None, Field(validation_alias=AGENT_KEYS)] = None
     attachment_ids: requests.UploadIds | None = None
     client_id: requests.ClientId | None = None
     context: str | None = None

@@ -2,14 +2,18 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
+
+import orjson
 
 from django_aiui.chat.limits import check_storage
 from django_aiui.chat.runs.costs import Usage
 from django_aiui.chat.runs.feed import Feed
 from django_aiui.chat.runs.questions import Questions
 from django_aiui.chat.runs.starts import Start
+from django_aiui.chat.transcript.calls import SOME_MEMBER
 from django_aiui.chat.transcript.changes import MEMBER_ENDS, Change
 from django_aiui.chat.transcript.parts import APPROVE, DENY, Status, ToolPart
 from django_aiui.conf import config
@@ -62,7 +66,7 @@ class Channel:
         if self.closed or (self.done and type not in STILL_TAKEN):
             return
         kind = type.removeprefix("team_")
-        member = (text_of(event.agent_name, 100) or "team") if kind != type else ""
+        member = (text_of(event.agent_name, 100) or SOME_MEMBER) if kind != type else ""
         feed, fold, extra = self._feed, self._fold, event.extra_data or {}
         match kind:
             case "run_content":
@@ -80,7 +84,7 @@ class Channel:
                 self._publish(fold.reasoning_completed(member))
             case "llm_content" if event.content:
                 self._publish(fold.narration(self._prose(event.content)))
-            case "tool_call_started":
+            case "tool_call_started" if event.name:
                 await self._tool_started(event, extra, member)
             case "tool_call_completed":
                 await self._tool_completed(event, extra, member)
@@ -89,7 +93,8 @@ class Channel:
             case "references":
                 found = await self._intake.take_value(event.references or [])
                 sources = [
-                    each if isinstance(each, dict) else {"name": str(each)} for each in found
+                    each if isinstance(each, dict) else {"name": str(each)}
+                    for each in (found if isinstance(found, list) else [found])
                 ]
                 self._publish(fold.references(text_of(event.query or extra.get("query")), sources))
             case "memory_update_started" | "updating_memory" | "memory_update_completed":
@@ -176,7 +181,11 @@ class Channel:
         return data if isinstance(data, dict) else {"value": data}
 
     async def _args(self, event: RunEvent) -> dict[str, Any] | None:
-        return None if event.args is None else await self._object(event.args)
+        args: Any = event.args
+        if isinstance(args, str):  # As a model's API gives them.
+            with suppress(ValueError):
+                args = orjson.loads(args or "null")
+        return None if args is None else await self._object(args)
 
     async def _show(self, value: Any) -> None:
         for element in await self._intake.take_element(value):
@@ -205,6 +214,9 @@ class Channel:
             }
             output = await self.digest(output, {**asked, "own": args})
         error = text_of(event.error, MAX_ERROR_CHARS)
-        self._publish(self._fold.tool_completed(name, given_id, args, output, error, member))
+        final = bool(extra.get("has_complete_args"))
+        self._publish(
+            self._fold.tool_completed(name, given_id, args, output, error, member, final=final)
+        )
         if error and extra.get("detail") and (card := self._fold.last_ended):
             self._feed.record.tool_errors[card.step_number] = text_of(extra["detail"])

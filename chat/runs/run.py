@@ -153,15 +153,15 @@ class LiveRun:
                     if channel.closed:
                         break
                     try:
-                        is_token = event.type is CONTENT and type(event.token) is str
-                    except AttributeError:
-                        is_token = False
-                    if not is_token or channel.done:
+                        token = event.token if event.type is CONTENT else None
+                    except AttributeError:  # It is no event, as `_take` will say.
+                        token = None
+                    if type(token) is not str or channel.done:
                         await self._take(provider, event)
                     elif tokens and feed.lane is ANSWER:  # The path of nearly every token.
-                        tokens.append(event.token)
-                    elif event.token:
-                        feed.add(event.token, ANSWER)
+                        tokens.append(token)
+                    elif token:
+                        feed.add(token, ANSWER)
                     if taken % MOST_AT_ONCE == 0:
                         feed.flush()
                         await asyncio.sleep(0)

@@ -10,6 +10,8 @@ from typing import Any
 from django_aiui.chat.transcript.parts import ToolPart
 
 Args = dict[str, Any] | None
+SOME_MEMBER = "team"
+"""Stands for the member in a team's event that names none."""
 
 
 @dataclass(slots=True)
@@ -21,9 +23,15 @@ class Call:
     started: float
 
     def may_be(self, name: str | None, given_id: str | None) -> bool:
-        if given_id and self.given_id:
-            return given_id == self.given_id and name in (None, self.card.name)
-        return name == self.card.name
+        other_id = given_id and self.given_id and given_id != self.given_id
+        return not other_id and name in (None, self.card.name)
+
+
+def calls_of(member: str, calls: list[Call]) -> list[Call]:
+    """Those that an event from `member` can be about: all but other members'."""
+    if member in ("", SOME_MEMBER):
+        return calls
+    return [call for call in calls if call.card.agent_name in (member, "", SOME_MEMBER)]
 
 
 def repeated_start(
@@ -36,7 +44,8 @@ def repeated_start(
             return call
     for call in running:
         same_id = given_id is not None and given_id == call.given_id
-        if same_id and not (args and call.card.args):
+        stream_and_hook = (given_id is None) != (call.given_id is None)
+        if (same_id or stream_and_hook) and not (args and call.card.args):
             return call
         if args_final and not call.args_final and (same_id or _begins(call.card.args, args or {})):
             return call
@@ -54,9 +63,9 @@ def completed_call(
     for call in candidates:
         if call.card.status == "running":
             return call
-    return next(
-        (call for call in reversed(candidates) if by_id or call.card.result == result), None
-    )
+    # A stream often has only the text of the value that the hook has.
+    repeats = (c for c in reversed(candidates) if by_id or str(c.card.result) == str(result))
+    return next(repeats, None)
 
 
 def _begins(partial: dict[str, Any], whole: dict[str, Any]) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from django_aiui.chat.transcript.calls import Args, Call, completed_call, repeated_start
+from django_aiui.chat.transcript.calls import Args, Call, calls_of, completed_call, repeated_start
 from django_aiui.chat.transcript.changes import MEMBER_ENDS, Change, Changes, end_of, part_change
 from django_aiui.chat.transcript.labels import SUMMARY_CHARS, describe, one_line, summarise
 from django_aiui.chat.transcript.parts import (
@@ -89,7 +89,7 @@ class Fold:
         icon: str = "",
         label: str = "",
     ) -> Changes:
-        if call := repeated_start(self._calls, name, given_id, args, args_final):
+        if call := repeated_start(calls_of(member, self._calls), name, given_id, args, args_final):
             call.given_id = call.given_id or given_id
             call.args_final |= args_final
             card = call.card
@@ -122,14 +122,18 @@ class Fold:
         output: ToolOutput,
         error: str = "",
         member: str = "",
+        *,
+        final: bool = False,
     ) -> Changes:
+        """A repeat changes a card only if that has no result, or if the repeat is `final`."""
         result = {"error": error} if error and output.value is None else output.value
-        call = completed_call(self._calls, name, given_id, args, result)
+        call = completed_call(calls_of(member, self._calls), name, given_id, args, result)
         if call is None:
             yield from self.tool_started(name or "tool", given_id, args, member)
             call = self._calls[-1]
         card = call.card
-        if card.status != "running" and (card.result is not None or result is None):
+        is_news = result not in (None, card.result) and (final or card.result is None)
+        if card.status != "running" and not is_news:
             return
         # The card's frame lists the elements, and each new one then gets a frame of its own.
         known = [part.element for part in self.reply.each(ElementPart)]

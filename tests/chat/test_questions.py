@@ -1,10 +1,11 @@
 import asyncio
-from contextlib import suppress
+from pathlib import Path
 
 from django_aiui.providers import RunEvent, RunEventType
 from django_aiui.providers.context import current_run
 from tests.harness.client import of_type, text_of
 from tests.harness.plays import play
+from tests.harness.processes import until
 
 
 async def colour():
@@ -73,16 +74,19 @@ def test_stop_closes_the_question(alice):
     assert alice.post("api/chat/answer", json=late).status_code == 409
 
 
-async def impatient():
-    with suppress(TimeoutError):
-        await asyncio.wait_for(current_run.get().channel.ask("Which?"), 1)
+async def impatient(marker):
+    asking = asyncio.create_task(current_run.get().channel.ask("Which?"))
+    await asyncio.to_thread(until, Path(marker).exists)
+    asking.cancel()
     await asyncio.Event().wait()
     yield
 
 
-def test_a_question_that_its_asker_gave_up_takes_no_answer(alice):
+def test_a_question_that_its_asker_gave_up_takes_no_answer(alice, tmp_path):
     socket = alice.socket()
-    socket.send("chat", content=play(impatient), session_id="s")
+    socket.send("chat", content=play(impatient, marker=str(tmp_path / "go")), session_id="s")
+    socket.until("run_paused")
+    (tmp_path / "go").touch()
     given_up = socket.until("run_continued")[-1]
     late = {"session_id": "s", "run_id": given_up["run_id"], "response": "Red", "wait": False}
     assert alice.post("api/chat/answer", json=late).status_code == 409

@@ -111,3 +111,8 @@ def test_praisonaiui_names_for_the_text_and_the_uploads_are_taken(alice):
     body = {"message": script("Hi"), "attachments": [upload["id"]], "session_id": "s"}
     assert alice.post("api/chat/send", json=body).json()["message"]["content"] == "Hi"
     assert [each["id"] for each in alice.history()[0]["attachments"]] == [upload["id"]]
+
+
+def test_a_stream_does_not_ignore_the_other_name_for_its_agent(alice):
+    refused = alice.post("run", json={"message": "Hi", "agent_name": "nobody"})
+    assert refused.json()["code"] == "unknown_agent"

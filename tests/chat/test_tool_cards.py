@@ -108,6 +108,51 @@ CASES = {
         ],
         [(PEN, 1), (INK, 2)],
     ),
+    "the stream has the id and the hook has the arguments": (
+        [
+            started("stock", {}, "a"),
+            started("stock", {}, "b"),
+            started("stock", PEN),
+            started("stock", INK),
+            completed("stock", 2, "b"),
+            completed("stock", 1, "a"),
+        ],
+        [(PEN, 1), (INK, 2)],
+    ),
+    "with no arguments, and another with some": (
+        [started("stock", {}), started("stock", PEN), completed("stock", 1), completed("stock", 2)],
+        [({}, 1), (PEN, 2)],
+    ),
+    "a start with no name yet": (
+        [started(None, None, "a"), started("stock", PEN, "a"), completed("stock", 1, "a")],
+        [(PEN, 1)],
+    ),
+    "a result with no name or id": ([started("stock", PEN), completed(None, 1)], [(PEN, 1)]),
+    "arguments as JSON text": (
+        [started("stock", json.dumps(PEN)), completed("stock", 1)],
+        [(PEN, 1)],
+    ),
+    "a result and then its text": (
+        [started("stock", PEN, "a"), completed("stock", 1, "a"), completed("stock", "1")],
+        [(PEN, 1)],
+    ),
+    "a result completed later": (
+        [
+            started("stock", PEN, "a"),
+            completed("stock", 0, "a"),
+            completed("stock", 1, "a", **WHOLE),
+        ],
+        [(PEN, 1)],
+    ),
+    "two members make the same call": (
+        [
+            started("stock", PEN, type="team_tool_call_started", agent_name="Ann"),
+            started("stock", PEN, type="team_tool_call_started", agent_name="Bo"),
+            completed("stock", 2, type="team_tool_call_completed", agent_name="Bo"),
+            completed("stock", 1, type="team_tool_call_completed"),
+        ],
+        [(PEN, 1), (PEN, 2)],
+    ),
     "a result with no start": ([completed("stock", 1, args=PEN)], [(PEN, 1)]),
     "a result that only the hook has": (
         [started("stock", PEN, "a"), completed("stock", None, "a"), completed("stock", 1, "a")],
@@ -175,3 +220,9 @@ def test_no_frame_outgrows_the_socket_and_a_url_has_the_whole(alice):
     assert alice.get(cut["message_url"]).json()["toolCalls"][0]["result"] == {
         "text": 'é"' * 240_000
     }
+
+
+def test_a_lone_reference_needs_no_list(alice):
+    events = [{"type": "references", "references": each} for each in ("Manual", {"name": "FAQ"})]
+    found = [part["references"] for part in alice.say(script(*events))["parts"]]
+    assert found == [[{"name": "Manual"}], [{"name": "FAQ"}]]
