@@ -9,6 +9,7 @@ from tests.admin.scenes import CHAT, GALLERY, call, picture, transcript_url
 from tests.harness.plays import play
 from tests.harness.processes import until
 from tests.harness.site import make_user
+from tests.page.plays import say
 
 LOADED = "image => image.complete && image.naturalWidth > 0"
 
@@ -69,7 +70,7 @@ def test_a_thumbnail_leads_to_its_message(alice, boss, open_page, scheme, text):
 
 def test_a_typed_filter_keeps_the_others(site, alice, boss, open_page):
     alice.say(play(drawing))
-    alice.say("Hello", "fine")
+    alice.say(play(say, text="Hello"), "fine")
     site.client().say(play(drawing))
     page = open_page(boss, f"{CHAT}/session/?status=failed")
     assert page.locator("#result_list tbody tr").count() == 2
@@ -80,7 +81,7 @@ def test_a_typed_filter_keeps_the_others(site, alice, boss, open_page):
 
 
 def test_an_open_transcript_follows_a_new_run_and_stops_it(alice, boss, open_page, tmp_path):
-    first = Message.objects.get(pk=alice.say("Hello")["message_id"])
+    first = Message.objects.get(pk=alice.say(play(say, text="Hello"))["message_id"])
     page = open_page(boss, transcript_url(first.session))
     socket = alice.socket()
     socket.send("chat", content=play(gated, gate=str(tmp_path / "gate")), session_id="s")

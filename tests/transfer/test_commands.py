@@ -15,6 +15,7 @@ from django_aiui.chat.models import ApiToken, BotMessage, Message, Meter, Run, S
 from django_aiui.media.models import Attachment
 from tests.harness.plays import play
 from tests.harness.processes import ROOT, until
+from tests.page.plays import say
 from tests.transfer.chats import (
     CHART,
     PRAISONAIUI,
@@ -25,6 +26,8 @@ from tests.transfer.chats import (
     stored_files,
     upload,
 )
+
+HI = play(say, text="Hi")
 
 
 def pause(client, session_id):
@@ -41,7 +44,7 @@ def keys():
 def test_prune_deletes_only_what_is_old_and_idle(alice):
     long_ago, others = timezone.now() - timedelta(days=31), stored_files()
     for key in ("old1", "old2", "old3", "recent", "drafting"):
-        alice.say("hi", key, attachment_ids=[upload(alice, "sent.txt", b"a", key)])
+        alice.say(HI, key, attachment_ids=[upload(alice, "sent.txt", b"a", key)])
     upload(alice, "forgotten.txt", b"b", "recent")
     Attachment.objects.update(created_at=long_ago)
     upload(alice, "fresh.txt", b"c", "drafting")
@@ -98,7 +101,7 @@ def test_a_users_zip_has_all_of_theirs_and_imports_again(site, talker, tmp_path)
 def test_erasing_stops_runs_and_leaves_nothing_but_what_is_anothers(site, alice):
     bob, others = site.client(token=True), stored_files()
     for client in (alice, bob):
-        client.say("hi", attachment_ids=[upload(client, "a.txt", b"a")])
+        client.say(HI, attachment_ids=[upload(client, "a.txt", b"a")])
     ApiToken.issue(alice.user)
     socket = pause(alice, "live")
     assert "Stopped runs: 1" in command("aiui_erase_user", alice.user.username, "--noinput")
@@ -110,7 +113,7 @@ def test_erasing_stops_runs_and_leaves_nothing_but_what_is_anothers(site, alice)
 
 
 def test_erasing_asks_first(alice, monkeypatch):
-    alice.say("hi")
+    alice.say(HI)
     for answer in ("no\n", "\n", ""):
         monkeypatch.setattr("sys.stdin", io.StringIO(answer))
         with pytest.raises(CommandError, match="Nothing was erased"):
