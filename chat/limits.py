@@ -11,12 +11,14 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.models import Meter, Session
+from django_aiui.chat.models.bulk import select_rows, tuples
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
 from django_aiui.conf import config
 from django_aiui.media.models import Attachment
 
 MINUTE, DAY = 60, 86_400
+COUNTS = ("minute", "messages", "day", "tokens")
 ALL_VISITORS = "visitors"
 """The meter that anonymous visitors share, since each can start afresh by dropping a cookie."""
 
@@ -49,14 +51,14 @@ def _reached(used: int, limit: int | None) -> bool:
 class Admission:
     """Admits a batch of runs against the meters as they were when it was made."""
 
-    def __init__(self, owners: Iterable[Owner], live_runs: Counter[str]) -> None:
+    def __init__(self, accounts: Iterable[str], live_runs: Counter[str]) -> None:
         self._now = int(time.time())
         self._live_runs = live_runs
         self._admitted: Counter[str] = Counter()
         self._messages: Counter[str] = Counter()
         self._tokens: Counter[str] = Counter()
-        meters = Meter.objects.filter(pk__in=[ALL_VISITORS, *(owner.account for owner in owners)])
-        for account, minute, messages, day, tokens in meters.values_list():
+        meters = select_rows(Meter, ["account", *COUNTS], account=[ALL_VISITORS, *accounts])
+        for account, minute, messages, day, tokens in meters:
             self._messages[account] = messages if minute == self._now // MINUTE else 0
             self._tokens[account] = tokens if day == self._now // DAY else 0
 
@@ -90,16 +92,15 @@ def _add(period: str, now: int, counter: str, amounts: Mapping[str, int]) -> Non
     if not amounts:
         return
     table = Meter._meta.db_table
-    others = [
-        name for name in ("minute", "messages", "day", "tokens") if name not in (period, counter)
-    ]
+    others = [name for name in COUNTS if name not in (period, counter)]
+    marks = tuples(["%s", "%s", "%s", "0", "0"], len(amounts))
     with connection.cursor() as cursor:
-        cursor.executemany(
+        cursor.execute(
             f'INSERT INTO {table} (account, "{period}", {counter}, "{others[0]}", {others[1]})'
-            f" VALUES (%s, %s, %s, 0, 0) ON CONFLICT (account) DO UPDATE SET"
+            f" VALUES {marks} ON CONFLICT (account) DO UPDATE SET"
             f' "{period}" = excluded."{period}", {counter} = excluded.{counter} + CASE'
             f' WHEN {table}."{period}" = excluded."{period}" THEN {table}.{counter} ELSE 0 END',
-            [(account, now, amount) for account, amount in sorted(amounts.items())],
+            [value for account in sorted(amounts) for value in (account, now, amounts[account])],
         )
 
 

@@ -25,7 +25,8 @@ UNAVAILABLE = (InterfaceError, OperationalError)
 """What the ORM raises while the database is away."""
 
 
-def _on_live_connection(work: Callable[[], T]) -> T:
+def on_live_connection(work: Callable[[], T]) -> T:
+    """Call `work`; again, if this thread's kept connection had gone stale."""
     kept = connections.all(initialized_only=True)
     reused = [each for each in kept if each.connection is not None]
     try:
@@ -46,12 +47,15 @@ class Threads:
         self._count = count
         self._pool = ThreadPoolExecutor(count, thread_name_prefix=f"aiui-{name}")
         self._run: Callable[..., Awaitable[Any]] = sync_to_async(
-            _on_live_connection, thread_sensitive=False, executor=self._pool
+            on_live_connection, thread_sensitive=False, executor=self._pool
         )
 
     async def __call__(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run `work`; again, if the kept connection had gone stale."""
         return await self._run(partial(work, *args, **kwargs))
+
+    def start(self, work: Callable[[], None]) -> None:
+        """Run `work` with none of the caller's context, and do not wait for it."""
+        self._pool.submit(work)
 
     def close_connections(self) -> None:
         everyone = threading.Barrier(self._count)

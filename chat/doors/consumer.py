@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 from channels.consumer import get_handler_name
-from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.utils.translation import gettext as _
 
@@ -38,7 +37,6 @@ MOST_WATCHED = 200
 
 
 class ChatConsumer(AsyncWebsocketConsumer):
-    channel_layer_alias = ""  # The engine's relay is the only user of the layer.
     login: Login
 
     def __init__(self, request: Any) -> None:
@@ -51,21 +49,18 @@ class ChatConsumer(AsyncWebsocketConsumer):
         self._closing = False
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        # Channels' own loop would also listen to the layer, which only the relay needs, and before
+        # each message wait its turn on the one thread that all sync code shares.
+        self.scope, self.base_send = scope, send
         try:
-            await super().__call__(scope, receive, send)
+            while (message := await receive())["type"] != "websocket.disconnect":
+                await getattr(self, get_handler_name(message))(message)
         finally:
             self._fall_silent()
-
-    async def dispatch(self, message: Any) -> None:
-        # Channels would first wait its turn on the one thread that all sync code shares.
-        await getattr(self, get_handler_name(message))(message)
 
     async def websocket_receive(self, message: Any) -> None:
         with not_reading(self.scope):
             await super().websocket_receive(message)
-
-    async def websocket_disconnect(self, message: Any) -> None:
-        raise StopConsumer
 
     async def connect(self) -> None:
         offered = list(self.scope.get("subprotocols") or ())

@@ -247,6 +247,38 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="BotMessage",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("bot", models.CharField(max_length=100)),
+                ("key", models.CharField(max_length=64)),
+                (
+                    "received_at",
+                    models.DateTimeField(db_index=True, default=django.utils.timezone.now),
+                ),
+                ("letter", django_aiui.chat.models.fields.JSONText(null=True)),
+                ("done", models.BooleanField(default=False)),
+                ("worker", models.CharField(blank=True, max_length=32)),
+                ("lease_until", models.DateTimeField(null=True)),
+                (
+                    "session",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="bot_messages",
+                        to="aiui_chat.session",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="ToolCall",
             fields=[
                 (
@@ -464,6 +496,26 @@ class Migration(migrations.Migration):
                 condition=models.Q(("client_id", ""), _negated=True),
                 fields=("session", "client_id", "role"),
                 name="aiui_sent_once",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="botmessage",
+            index=models.Index(
+                condition=models.Q(("done", False)), fields=["id"], name="aiui_bot_waiting"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="botmessage",
+            constraint=models.UniqueConstraint(
+                fields=("session", "key"), name="aiui_bot_message_once"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="botmessage",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("worker", ""), _negated=True),
+                fields=("session",),
+                name="aiui_bot_one_worker",
             ),
         ),
         migrations.AddConstraint(

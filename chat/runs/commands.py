@@ -86,8 +86,15 @@ def expire_question(run_id: str) -> Reply:
     return runs.values_list("answer", flat=True).first() or UNANSWERED
 
 
-def read_commands(engine_id: str) -> dict[str, tuple[bool, int | None, Reply | None]]:
-    """For each live run of this engine: whether to stop, its question's number and the answer."""
-    rows = Run.objects.live().filter(owner=engine_id)
-    found = rows.values_list("pk", "stop_requested", "question", "answer")
-    return {str(pk): (stop, question, answer) for pk, stop, question, answer in found}
+def read_commands(run_ids: list[str], engine_id: str) -> dict[str, tuple[int, Reply] | None]:
+    """For those of the runs that have a command: a question's number and answer, or None to stop.
+
+    A run also stops if its session was deleted, or another process gave it up for dead.
+    """
+    mine = Run.objects.live().filter(owner=engine_id, pk__in=[*map(UUID, run_ids)])
+    going = mine.filter(stop_requested=False)
+    answered = going.filter(answer__isnull=False).values_list("pk", "question", "answer")
+    commands: dict[str, Any] = {str(pk): (question, answer) for pk, question, answer in answered}
+    if going.count() < len(run_ids):
+        commands |= dict.fromkeys(set(run_ids) - {*map(str, going.values_list("pk", flat=True))})
+    return commands

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID, uuid4
 
-from django.db import IntegrityError, transaction
+from django.db import DEFAULT_DB_ALIAS, IntegrityError, transaction
 from django.db.models import Q
+from django.urls import get_script_prefix, set_script_prefix
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
@@ -16,7 +17,7 @@ from django_aiui.chat.conversation.history import message_in, read_message
 from django_aiui.chat.conversation.rows import message_row
 from django_aiui.chat.limits import Admission
 from django_aiui.chat.models import Message, Run, Session
-from django_aiui.chat.models.bulk import update_rows
+from django_aiui.chat.models.bulk import insert_rows, select_rows, update_rows
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal, busy
 from django_aiui.chat.requests import Chat, Regenerate
@@ -28,6 +29,7 @@ from django_aiui.providers import BaseProvider
 
 TITLE_CHARS = 60
 ATTEMPTS = 3
+SESSION_FIELDS = [field.attname for field in Session._meta.concrete_fields]
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Start:
     provider: BaseProvider | None = None
     """Answers in place of the agent's own."""
     language: str | None = field(default_factory=translation.get_language)
+    script_prefix: str = field(default_factory=get_script_prefix)
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -99,15 +102,13 @@ class _Batch:
         self.now = timezone.now()
         accounts = {start.owner.account for start, _agent in starts}
         keys = {start.key for start, _agent in starts}
-        found = Session.objects.filter(account__in=accounts, key__in=keys)
+        rows = select_rows(Session, SESSION_FIELDS, account=accounts, key=keys)
+        found = [Session.from_db(DEFAULT_DB_ALIAS, SESSION_FIELDS, row) for row in rows]
         self.sessions = {(session.account, session.key): session for session in found}
-        live = dict(
-            Run.objects.live().filter(account__in=accounts).values_list("session", "account")
-        )
-        self.busy = set(live)
-        self.admission = Admission(
-            (start.owner for start, _agent in starts), Counter(live.values())
-        )
+        self.titles = {session.pk: session.title for session in found}  # A rename has no revision.
+        live = select_rows(Run, ["session", "account"], account=accounts, ended_at=None)
+        self.busy = {session_pk for session_pk, _account in live}
+        self.admission = Admission(accounts, Counter(account for _session_pk, account in live))
         self.sent = self._sent_before()
 
     def _sent_before(self) -> dict[tuple[UUID, str], str]:
@@ -126,6 +127,7 @@ class _Batch:
     def begin(self) -> list[Begun | Repeated | Refusal]:
         results: list[Begun | Repeated | Refusal] = []
         for start, agent_name in self.starts:
+            set_script_prefix(start.script_prefix)
             with translation.override(start.language):
                 try:
                     results.append(self._plan(start, agent_name))
@@ -220,14 +222,14 @@ class _Batch:
         old = [session for session in sessions if not session._state.adding]
         changes = [
             (
-                {"id": s.pk, "revision": s.revision - 1},
+                {"id": s.pk, "revision": s.revision - 1, "title": self.titles[s.pk]},
                 {name: getattr(s, name) for name in (*names, "title")},
             )
             for s in old
         ]
         if update_rows(Session, changes) < len(old):
             raise Overtaken
-        Session.objects.bulk_create([session for session in sessions if session._state.adding])
+        insert_rows([session for session in sessions if session._state.adding])
 
     def _write_messages(self, begun: list[Begun]) -> None:
         messages, runs = [], []
@@ -252,8 +254,8 @@ class _Batch:
                     lease_until=self.now + LEASE,
                 )
             )
-        Message.objects.bulk_create(messages)
-        Run.objects.bulk_create(runs)
+        insert_rows(messages)
+        insert_rows(runs)
 
 
 def _shown(session: Session, message_id: UUID, role: str) -> Message:

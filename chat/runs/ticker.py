@@ -1,32 +1,47 @@
-"""The one clock on which every run sends the tokens that it has gathered."""
+"""The one clock on which runs send the tokens that they have gathered."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextvars import Context
 
 TICK = 0.05
-LONGEST_TICK = 0.12
-BUSY_SHARE = 0.25
-"""The tick lengthens so that sending takes no more than this share of the process's time."""
+LONGEST_TICK = 0.13
+SLICE = 0.02
+"""Runs that become due within this many seconds share a timer. One timer for all would hold the
+event loop, and with it every run that is trying to start, for as long as it takes to send."""
+CALM, BUSY = 0.3, 0.7
+"""Between these shares of a core the tick lengthens, since a frame costs the same at any size."""
+SAMPLE = 0.2
+
+Due = list[tuple[Context, Callable[[], None]]]
 
 
 class Ticker:
     def __init__(self) -> None:
-        self._due: list[tuple[Context, Callable[[], None]]] = []
-        self._interval = TICK
+        self.interval = TICK
+        self._due: Due = []
+        self._open_until = 0.0
+        self._sampled = time.monotonic(), time.process_time()
 
     def soon(self, context: Context, flush: Callable[[], None]) -> None:
-        if not self._due:
-            asyncio.get_running_loop().call_later(self._interval, self._tick, context=Context())
+        now = time.monotonic()
+        if now > self._open_until:
+            self._adapt(now)
+            self._due, self._open_until = [], now + SLICE
+            loop = asyncio.get_running_loop()
+            loop.call_later(self.interval, self._tick, self._due, context=Context())
         self._due.append((context, flush))
 
-    def _tick(self) -> None:
+    def _tick(self, due: Due) -> None:
         loop = asyncio.get_running_loop()
-        due, self._due = self._due, []
         for context, flush in due:
             loop.call_soon(flush, context=context)
-        loop.call_soon(self._adapt, loop.time())
 
-    def _adapt(self, started: float) -> None:
-        spent = asyncio.get_running_loop().time() - started
-        self._interval = min(max(TICK, spent / BUSY_SHARE), LONGEST_TICK)
+    def _adapt(self, now: float) -> None:
+        then, spent = self._sampled
+        if now - then > SAMPLE:
+            self._sampled = now, time.process_time()
+            share = (self._sampled[1] - spent) / (now - then)
+            pressure = min(max((share - CALM) / (BUSY - CALM), 0), 1)
+            self.interval = TICK + pressure * (LONGEST_TICK - TICK)

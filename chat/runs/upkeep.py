@@ -12,8 +12,9 @@ from functools import partial
 from django.utils import timezone
 
 from django_aiui.chat.models import Session
-from django_aiui.chat.runs.batches import Batcher
+from django_aiui.chat.runs.batches import MOST_AT_ONCE, Batcher
 from django_aiui.chat.runs.commands import read_commands
+from django_aiui.chat.runs.feed import Feed
 from django_aiui.chat.runs.frames import Position, Topic
 from django_aiui.chat.runs.hub import Hub
 from django_aiui.chat.runs.leases import LEASE, interrupt_abandoned, renew
@@ -85,31 +86,35 @@ class Upkeep:
         self._poked.clear()
 
     async def _tend_runs(self) -> None:
-        runs = list(self._hub.runs.values())
+        runs = dict(self._hub.runs)
         if not runs:
             return
         hung = time.monotonic() - config().IDLE_TIMEOUT
-        for run in runs:
+        for run in runs.values():
             if run.feed.active_at < hung and run.feed.reply.status == "running":
                 run.time_out()
-        commands = await query(read_commands, self._engine_id)
-        for run in runs:
-            # With no row, its session was deleted or another process gave it up for dead.
-            stop, question, answer = commands.get(run.id, (True, None, None))
-            if stop:
-                run.stop()
-            elif answer:
-                run.questions.answer(question, answer)
-        feeds = [run.feed for run in self._hub.runs.values()]
+        for run_id, answer in (await query(read_commands, list(runs), self._engine_id)).items():
+            if answer:
+                runs[run_id].questions.answer(*answer)
+            else:
+                runs[run_id].stop()
+        feeds = [run.feed for run in runs.values()]
+        for first in range(0, len(feeds), MOST_AT_ONCE):  # Starts and ends get in between.
+            await self._checkpoint(feeds[first : first + MOST_AT_ONCE])
+
+    async def _checkpoint(self, feeds: list[Feed]) -> None:
+        live = (feed for feed in feeds if feed.reply.live)
         saving = {
-            feed: self._checkpoints.submit(save) for feed in feeds if (save := feed.checkpoint())
+            feed: self._checkpoints.submit(save) for feed in live if (save := feed.checkpoint())
         }
         results = await asyncio.gather(*saving.values(), return_exceptions=True)
         failures = {f: r for f, r in zip(saving, results, strict=True) if isinstance(r, Exception)}
         for feed in failures:
             feed.checkpoint_failed()
-        if failures:
-            raise failures.popitem()[1]
+        for feed, failure in failures.items():
+            if isinstance(failure, UNAVAILABLE):
+                raise failure
+            logger.error("Run %s could not be checkpointed", feed.reply.run_id, exc_info=failure)
 
     async def _compare(self) -> None:
         now = timezone.now()
@@ -126,7 +131,9 @@ class Upkeep:
             (watcher.topic, watcher.position.session)
             for watchers in self._hub.watchers.values()
             for watcher in watchers
-            if watcher.position and watcher.position != NOWHERE
+            if watcher.position
+            and watcher.position != NOWHERE
+            and watcher.running not in self._hub.runs
         ]
         for first in range(0, len(watched), MOST_IN_A_QUERY):
             some = set(watched[first : first + MOST_IN_A_QUERY])

@@ -116,3 +116,12 @@ def test_praisonaiui_names_for_the_text_and_the_uploads_are_taken(alice):
 def test_a_stream_does_not_ignore_the_other_name_for_its_agent(alice):
     refused = alice.post("run", json={"message": "Hi", "agent_name": "nobody"})
     assert refused.json()["code"] == "unknown_agent"
+
+
+def test_an_attachment_keeps_the_sites_prefix_in_history(start_site):
+    client = start_site(settings={"FORCE_SCRIPT_NAME": "/help"}).client()
+    files, data = {"file": ("a.txt", b"Text")}, {"session_id": "s"}
+    upload = client.post("api/chat/attachments", files=files, data=data).json()
+    client.socket().chat(script("Read"), attachment_ids=[upload["id"]])
+    assert client.history()[0]["attachments"][0]["url"] == upload["url"]
+    assert upload["url"].startswith("/help/api/chat/media/")

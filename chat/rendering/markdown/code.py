@@ -1,7 +1,7 @@
 """Code blocks, and their colours."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from time import thread_time
 from typing import TYPE_CHECKING
 
@@ -72,6 +72,7 @@ def lexer_name(code: str, language: str) -> str | None:
     return name if name == "json" or not _LONG_RUN.search(code) else None  # JSON's has no regex
 
 
+@lru_cache(maxsize=128)  # A block is coloured as it streams, and again for the next page load.
 def colour(code: str, name: str) -> str:
     lexer = _lexer(name)
     deadline = thread_time() + MAX_LEXER_SECONDS
