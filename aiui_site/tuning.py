@@ -21,7 +21,7 @@ def tune_process() -> None:
     # for good, so the collector need not walk it again.
     get_resolver().url_patterns  # noqa: B018
     gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(3_000)
     # Django gives each request a thread, and glibc would reserve a 64 MB heap for each thread.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 2)
