@@ -50,10 +50,10 @@ def running_site(django_db_setup):
 @pytest.fixture
 def site(running_site, transactional_db):
     """daphne on the test's database, shared by all tests. Its provider runs plays."""
-    seen = len(running_site.log)
+    running_site.clear_log()
     yield running_site
     running_site.close_clients()
-    print(running_site.log[seen:])
+    print(running_site.log)
 
 
 @pytest.fixture

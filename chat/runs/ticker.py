@@ -12,6 +12,8 @@ SLICE = 0.02
 event loop, and with it every run that is trying to start, for as long as it takes to send."""
 CALM, BUSY = 0.3, 0.7
 """Between these shares of a core the tick lengthens, since a frame costs the same at any size."""
+CROWD = 200
+"""With fewer runs than this it lengthens less, since the load is then something else's."""
 SAMPLE = 0.2
 
 Due = list[tuple[Context, Callable[[], None]]]
@@ -22,6 +24,7 @@ class Ticker:
         self.interval = TICK
         self._due: Due = []
         self._open_until = 0.0
+        self._waiting = 0
         self._sampled = time.monotonic(), time.process_time()
 
     def soon(self, context: Context, flush: Callable[[], None]) -> None:
@@ -31,9 +34,11 @@ class Ticker:
             self._due, self._open_until = [], now + SLICE
             loop = asyncio.get_running_loop()
             loop.call_later(self.interval, self._tick, self._due, context=Context())
+        self._waiting += 1
         self._due.append((context, flush))
 
     def _tick(self, due: Due) -> None:
+        self._waiting -= len(due)
         loop = asyncio.get_running_loop()
         for context, flush in due:
             loop.call_soon(flush, context=context)
@@ -43,5 +48,5 @@ class Ticker:
         if now - then > SAMPLE:
             self._sampled = now, time.process_time()
             share = (self._sampled[1] - spent) / (now - then)
-            pressure = min(max((share - CALM) / (BUSY - CALM), 0), 1)
+            pressure = min(max((share - CALM) / (BUSY - CALM), 0), self._waiting / CROWD, 1)
             self.interval = TICK + pressure * (LONGEST_TICK - TICK)

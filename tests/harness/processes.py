@@ -47,6 +47,9 @@ class Process:
         self._log.seek(0)
         return self._log.read()
 
+    def clear_log(self):
+        self._log.truncate(0)
+
     def is_listening(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
