@@ -105,7 +105,7 @@ def _live_sessions(keys: set[str]) -> set[str]:
 
 
 def ended(logins: list[Login]) -> list[bool]:
-    """Whether each has ended. As a rule none has, which counting shows at a tenth of the cost."""
+    """Whether each has ended. As a rule none has, which counting shows without reading rows."""
     if _all_hold(logins):
         return [False] * len(logins)
     return [owner is None for owner in current_owners(logins)]

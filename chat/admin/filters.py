@@ -139,3 +139,7 @@ class FeedbackFilter(LinkedFilter):
 
     def condition(self, value: str) -> Q:
         return RATED & (~Q(comment="") if value == "comment" else Q(rating=value))
+
+
+CONVERSATION = (UserFilter, AgentFilter, StatusFilter, ToolFilter, FeedbackFilter)
+"""What the lists of sessions, messages and runs all offer."""

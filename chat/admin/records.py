@@ -61,15 +61,7 @@ class RecordAdmin(ReadOnlyAdmin):
 @admin.register(Message)
 class MessageAdmin(RecordAdmin):
     list_display = ["text", "role", "state", "feedback", "chatter", "transcript", "created_at"]
-    list_filter = [
-        filters.UserFilter,
-        filters.AgentFilter,
-        filters.StatusFilter,
-        filters.ToolFilter,
-        filters.FeedbackFilter,
-        "role",
-        "created_at",
-    ]
+    list_filter = [*filters.CONVERSATION, "role", "created_at"]
     list_select_related = ["session__user"]
     list_defer = ["content", "parts", "attachments"]
     ordering = ["-created_at", "-depth"]
@@ -123,14 +115,7 @@ class MessageAdmin(RecordAdmin):
 @admin.register(Run)
 class RunAdmin(RecordAdmin):
     list_display = ["started_at", "outcome", "agent_name", "chatter", "transcript", "took", "price"]
-    list_filter = [
-        filters.UserFilter,
-        filters.AgentFilter,
-        filters.StatusFilter,
-        filters.ToolFilter,
-        filters.FeedbackFilter,
-        "started_at",
-    ]
+    list_filter = [*filters.CONVERSATION, "started_at"]
     list_defer = MESSAGE_TEXT
     ordering = ["-started_at"]
     sortable_by = ["started_at"]

@@ -31,14 +31,7 @@ from django_aiui.chat.runs.engine import engine
 @admin.register(Session)
 class SessionAdmin(ReadOnlyAdmin):
     list_display = ["name", "chatter", "agent_name", "message_count", "activity", "updated_at"]
-    list_filter = [
-        filters.UserFilter,
-        filters.AgentFilter,
-        filters.StatusFilter,
-        filters.ToolFilter,
-        filters.FeedbackFilter,
-        "updated_at",
-    ]
+    list_filter = [*filters.CONVERSATION, "updated_at"]
     list_select_related = ["user"]
     ordering = ["-updated_at"]
     sortable_by = ["updated_at"]
