@@ -9,6 +9,7 @@
 """
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from django_aiui.chat.protocol import Patch
 from django_aiui.chat.rendering import markdown
@@ -51,82 +52,92 @@ class LiveView:
     def __init__(self, transcript: Transcript) -> None:
         self._message = transcript
         self._status = transcript.status
-        self._drawn: dict[int, str | _Growing] = {}
-        self._unsettled: set[int] = set()
+        self._drawn: dict[int, str] = {}
+        """Every part, in order. It is out of date for those that are growing."""
+        self._growing: dict[int, _Growing] = {}
+        self._unsettled: dict[int, Part] = {}
         for part in transcript.parts:
             self._draw(part)
 
     def html(self) -> str:
         """The reply as of the last `sync`. Later patches apply to it."""
-        message = self._message
-        parts = (d.html(message) if isinstance(d, _Growing) else d for d in self._drawn.values())
-        return assemble(message, parts)
+        growing = {id: each.html(self._message) for id, each in self._growing.items()}
+        return assemble(self._message, (self._drawn | growing).values())
 
     def sync(self, part: Part | None) -> list[Patch]:
         """The patches for a change to `part`, or for one to the message alone."""
         message = self._message
         if (
             part is not None
-            and type(drawn := self._drawn.get(part.id)) is _Growing
+            and part.id in self._growing
             and self._status == message.status
             and len(self._drawn) == len(message.parts)
             and not getattr(part, "done", False)
         ):
-            return drawn.advance()
+            return self._growing[part.id].advance()
         return self._catch_up(part)
 
     def _catch_up(self, changed: Part | None) -> list[Patch]:
         message = self._message
-        gone = sorted(self._drawn.keys() - {part.id for part in message.parts})
+        new = list(takewhile(lambda part: part.id not in self._drawn, reversed(message.parts)))
+        due = [*new, *(growing.part for growing in self._growing.values())]
+        if changed and changed.id in self._drawn:
+            due.append(changed)
+            if isinstance(changed, ElementPart):  # A card may have it as a thumbnail.
+                due += _cards_that_list(changed, message)
+        if self._status != message.status:
+            due += self._unsettled.values()
+        gone = self._forget_gone() if len(self._drawn) + len(new) > len(message.parts) else []
         patches: list[Patch] = [{"op": "remove", "id": id} for id in gone]
-        for id in gone:
-            del self._drawn[id]
-            self._unsettled.discard(id)
-        new_status = self._status != message.status
-        for part in message.parts:
-            drawn = self._drawn.get(part.id)
-            if isinstance(drawn, _Growing):
-                patches += self._continue(drawn)
-            elif (
-                drawn is None
-                or (changed is not None and part.id == changed.id)
-                or (new_status and part.id in self._unsettled)
-                or _has_new_thumbnails(part, changed, removed=bool(gone))
-            ) and (html := self._draw(part)) != drawn:
-                patches.append({"op": "part", "id": part.id, "html": html})
-        if new_status:
+        for id, part in sorted({part.id: part for part in due if part.id not in gone}.items()):
+            if id in self._growing:
+                patches += self._continue(self._growing[id])
+            elif self._drawn.get(id) != (html := self._draw(part)):
+                patches.append({"op": "part", "id": id, "html": html})
+        if self._status != message.status:
             self._status = message.status
             footer = render_footer(message)
             patches.append({"op": "status", "status": message.status, "html": footer})
         return patches
 
+    def _forget_gone(self) -> list[int]:
+        gone = sorted(self._drawn.keys() - {part.id for part in self._message.parts})
+        for id in gone:
+            del self._drawn[id]
+            self._growing.pop(id, None)
+            self._unsettled.pop(id, None)
+        return gone
+
     def _draw(self, part: Part) -> str:
         if isinstance(part, TextPart | ReasoningPart) and is_growing(part, self._message):
-            growing = self._drawn[part.id] = _Growing(part)
+            growing = self._growing[part.id] = _Growing(part)
             growing.advance()
-            return growing.html(self._message)
-        html = self._drawn[part.id] = render_part(part, self._message)
-        if _awaits_an_end(part):
-            self._unsettled.add(part.id)
+            html = growing.html(self._message)
         else:
-            self._unsettled.discard(part.id)
+            html = render_part(part, self._message)
+        if _awaits_an_end(part):
+            self._unsettled[part.id] = part
+        else:
+            self._unsettled.pop(part.id, None)
+        self._drawn[part.id] = html
         return html
 
     def _continue(self, growing: _Growing) -> list[Patch]:
         part = growing.part
         if is_growing(part, self._message):
             return growing.advance()
-        patches = growing.advance(finish=True)
+        patches = self._growing.pop(part.id).advance(finish=True)
         html = self._drawn[part.id] = growing.html(self._message)
         if isinstance(part, ReasoningPart):  # It also folds away.
             return [{"op": "part", "id": part.id, "html": html}]
         return patches
 
 
-def _has_new_thumbnails(part: Part, changed: Part | None, *, removed: bool) -> bool:
-    if not (isinstance(part, ToolPart) and isinstance(changed, ElementPart)):
-        return False
-    return any(removed or one["id"] == changed.element["id"] for one in part.elements)
+def _cards_that_list(part: ElementPart, message: Transcript) -> list[ToolPart]:
+    """Once it is removed, any card may list the twin that took its place."""
+    removed, id = not any(part is each for each in message.parts), part.element["id"]
+    cards = message.each(ToolPart)
+    return [card for card in cards if any(removed or one["id"] == id for one in card.elements)]
 
 
 def _awaits_an_end(part: Part) -> bool:

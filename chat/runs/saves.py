@@ -55,12 +55,13 @@ class Save:
         self.calls: list[ToolCall] = []
         self.elements: list[Element] = []
         self.removed: list[int] = []
+        shown = {part.id for part in reply.parts} if changed else ()
         for part in changed:
             if isinstance(part, ToolPart):
                 self.calls.append(
                     call_row(reply, part, record.tool_errors.get(part.step_number, ""))
                 )
-            elif isinstance(part, ElementPart) and part in reply.parts:
+            elif isinstance(part, ElementPart) and part.id in shown:
                 self.elements.append(element_row(reply, part))
             elif isinstance(part, ElementPart):
                 self.removed.append(part.id)

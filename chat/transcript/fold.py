@@ -4,12 +4,13 @@ Values are clean and media is stored by the time they get here.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 from uuid import uuid4
 
-from django_aiui.chat.transcript.calls import Args, Call, calls_of, completed_call, repeated_start
+from django_aiui.chat.transcript.calls import Args, Call, Calls, Report
 from django_aiui.chat.transcript.changes import MEMBER_ENDS, Change, Changes, end_of, part_change
 from django_aiui.chat.transcript.labels import SUMMARY_CHARS, describe, one_line, summarise
 from django_aiui.chat.transcript.parts import (
@@ -43,7 +44,10 @@ class Fold:
         self.next_id = max((part.id for part in reply.parts), default=0) + 1
         self.last_ended: ToolPart | None = None
         self._clock = clock
-        self._calls = [Call(card, None, True, clock()) for card in reply.each(ToolPart)]
+        self._calls = Calls()
+        for card in reply.each(ToolPart):
+            self._calls.add(Call(card, None, True, clock()))
+        self._shown = {part.element["id"]: part for part in reply.each(ElementPart)}
         self._thinking = {p.agent_name: p for p in reply.each(ReasoningPart) if not p.done}
         self._latest: dict[str, Part] = {}
 
@@ -89,8 +93,8 @@ class Fold:
         icon: str = "",
         label: str = "",
     ) -> Changes:
-        if call := repeated_start(calls_of(member, self._calls), name, given_id, args, args_final):
-            call.given_id = call.given_id or given_id
+        if call := self._calls.started_again(Report(name, given_id, args, member), args_final):
+            self._calls.identify(call, given_id)
             call.args_final |= args_final
             card = call.card
             if not args or args == card.args:
@@ -99,7 +103,7 @@ class Fold:
             card.icon, card.description = describe(name, args, icon or card.icon, label)
         else:
             yield from self.reasoning_completed(member)
-            taken = any(given_id == call.card.tool_call_id for call in self._calls)
+            taken = given_id in self._calls.card_ids
             icon, description = describe(name, args or {}, icon, label)
             card = self._add(
                 ToolPart,
@@ -109,9 +113,9 @@ class Fold:
                 args=args or {},
                 icon=icon,
                 description=description,
-                step_number=len(self._calls) + 1,
+                step_number=len(self._calls.all) + 1,
             )
-            self._calls.append(Call(card, given_id, args_final, self._clock()))
+            self._calls.add(Call(card, given_id, args_final, self._clock()))
         yield part_change("tool_call_started", card)
 
     def tool_completed(
@@ -127,19 +131,18 @@ class Fold:
     ) -> Changes:
         """A repeat changes a card only if that has no result, or if the repeat is `final`."""
         result = {"error": error} if error and output.value is None else output.value
-        call = completed_call(calls_of(member, self._calls), name, given_id, args, result)
+        call = self._calls.completed(Report(name, given_id, args, member), result)
         if call is None:
             yield from self.tool_started(name or "tool", given_id, args, member)
-            call = self._calls[-1]
+            call = self._calls.all[-1]
         card = call.card
         is_news = result not in (None, card.result) and (final or card.result is None)
         if card.status != "running" and not is_news:
             return
         # The card's frame lists the elements, and each new one then gets a frame of its own.
-        known = [part.element for part in self.reply.each(ElementPart)]
         listed: dict[str, Element] = {}
         for element in output.elements:
-            shown = _twin(element, [*known, *listed.values()]) or element
+            shown = self._twin(element, listed.values()) or element
             listed[shown["id"]] = shown
         card.elements = list(listed.values())
         card.result, card.full_url = result, output.full_url
@@ -150,21 +153,20 @@ class Fold:
 
     def card(self, given_id: str) -> ToolPart | None:
         """The newest card that the provider knows by this id."""
-        return next((c.card for c in reversed(self._calls) if c.given_id == given_id), None)
+        call = self._calls.newest(given_id)
+        return call.card if call else None
 
     def shows(self, element: Element) -> bool:
-        return any(part.element == element for part in self.reply.each(ElementPart))
+        return element["id"] in self._shown and self._shown[element["id"]].element == element
 
     def element(self, element: Element) -> Changes:
-        shown = list(self.reply.each(ElementPart))
-        part = next((part for part in shown if part.element["id"] == element["id"]), None)
-        twin = _twin(element, [each.element for each in shown])
+        part, twin = self._shown.get(element["id"]), self._twin(element)
         if part is None:
             if twin is None:
-                part = self._add(ElementPart, element=element)
+                part = self._shown[element["id"]] = self._add(ElementPart, element=element)
                 yield part_change("message_element", part)
         elif twin:
-            self.reply.parts.remove(part)
+            self.reply.parts.remove(self._shown.pop(element["id"]))
             self._relist(element["id"], twin)
             yield part_change("element_removed", part, element_id=element["id"], same_as=twin["id"])
         elif part.element != element:
@@ -223,10 +225,9 @@ class Fold:
         yield from self.continued(None)
         for member in list(self._thinking):
             yield from self.reasoning_completed(member)
-        for call in self._calls:
-            if call.card.status == "running":
-                yield self._end_call(call, "cancelled", "")
-        for element in [part.element for part in self.reply.each(ElementPart)]:
+        for call in list(self._calls.running.values()):
+            yield self._end_call(call, "cancelled", "")
+        for element in [part.element for part in self._shown.values()]:
             if element.get("pending"):
                 yield from self.element(settled(element))
         for update in [part for part in self.reply.each(MemoryPart) if not part.done]:
@@ -269,6 +270,7 @@ class Fold:
 
     def _end_call(self, call: Call, status: StepStatus, summary: str) -> Change:
         card = self.last_ended = call.card
+        self._calls.running.pop(card.step_number, None)
         card.status, card.formatted_result = status, summary
         card.duration_ms = round((self._clock() - call.started) * 1000)
         return part_change("tool_call_completed", card)
@@ -278,10 +280,8 @@ class Fold:
             swapped = (element if each["id"] == element_id else each for each in card.elements)
             card.elements = list({each["id"]: each for each in swapped}.values())
 
-
-def _twin(element: Element, others: list[Element]) -> Element | None:
-    """Another element that already shows the same thing."""
-    url = element.get("url")
-    return next(
-        (o for o in others if url and o.get("url") == url and o["id"] != element["id"]), None
-    )
+    def _twin(self, element: Element, coming: Iterable[Element] = ()) -> Element | None:
+        """Another element that shows the same thing, or is about to."""
+        url = element.get("url")
+        others = chain((part.element for part in self._shown.values()), coming) if url else ()
+        return next((o for o in others if o.get("url") == url and o["id"] != element["id"]), None)

@@ -1,7 +1,7 @@
 """Messages as HTML, without a browser."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from django_aiui.chat.rendering import LiveView, render_message
@@ -44,6 +44,15 @@ def tool(**fields):
     return ToolPart(id=1, step_number=1, **{"args": {}, **names, **fields})
 
 
+LINK = {"id": "b", "type": "image", "url": "/b", "pending": True}
+LINK_TO_A_TWIN = [
+    ("element", {"id": "a", "type": "image", "url": "/a"}),
+    ("tool_completed", "stock", "a", None, ToolOutput("", [LINK])),
+    ("element", {"id": "b", "type": "image", "url": "/a"}),
+]
+
+
+@example(LINK_TO_A_TWIN, 0, False)
 @given(st.lists(STEPS, max_size=20), st.integers(0, 20), st.booleans())
 def test_a_view_made_at_any_moment_ends_as_the_stored_message(steps, made_at, tidy):
     reply = message(status="running")
