@@ -1,5 +1,6 @@
 """What a client may send, through any door."""
 
+from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeVar
 from uuid import UUID
 
@@ -115,14 +116,19 @@ CLIENT_FRAME: TypeAdapter[ClientFrame] = TypeAdapter(
 )
 
 
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return shape if isinstance(shape, TypeAdapter) else TypeAdapter(shape)
+
+
 def parse(shape: TypeAdapter[T] | type[T], data: Any) -> T:
     """`data` as `shape`, or a refusal that names the first wrong field."""
-    adapter = shape if isinstance(shape, TypeAdapter) else TypeAdapter(shape)
     try:
-        return adapter.validate_python(data)
+        return _adapter(shape).validate_python(data)
     except ValidationError as failure:
-        first = failure.errors(include_url=False)[0]
-    name = next((str(step) for step in reversed(first["loc"]) if isinstance(step, str)), "")
+        # Of a union's arms, the one that got furthest is the one that was meant.
+        first = max(failure.errors(include_url=False), key=lambda each: len(each["loc"]))
+    name = next((step for step in map(str, reversed(first["loc"])) if step.isidentifier()), "")
     if name in ("content", "message") and first["type"] in ("string_too_long", "too_long"):
         text = _("A message may have at most %(limit)s characters.")
         raise Refusal("too_long", text % {"limit": f"{MAX_MESSAGE_CHARS:,}"})

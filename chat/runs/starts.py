@@ -45,6 +45,8 @@ class Start:
     sender: str = ""
     provider: BaseProvider | None = None
     """Answers in place of the agent's own."""
+    inherits_files: bool = True
+    """Whether an edit also gets the attachments of the message that it replaces."""
     language: str | None = field(default_factory=translation.get_language)
     script_prefix: str = field(default_factory=get_script_prefix)
     key: str = field(init=False)
@@ -194,7 +196,8 @@ class _Batch:
         depth = session.message_count
         if request.edit_of:
             old, depth = _beside(message, _shown(session, request.edit_of, "user"))
-            message.parent_id, message.attachments = old.parent_id, old.attachments
+            message.parent_id = old.parent_id
+            message.attachments = old.attachments if start.inherits_files else []
         have = {each["id"] for each in message.attachments}
         ids = [pk for pk in dict.fromkeys(request.attachment_ids or ()) if str(pk) not in have]
         if ids:
