@@ -90,8 +90,8 @@ class ChatConsumer(AsyncWebsocketConsumer):
         sockets().discard(self)
         for watcher in self._watchers.values():
             watcher.close()
-        for task in self._tasks:
-            task.cancel()
+        while self._tasks:
+            self._tasks.pop().cancel()
 
     def _hang_up(self, code: int, why: Refusal | None = None) -> None:
         async def say_goodbye() -> None:

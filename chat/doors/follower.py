@@ -86,7 +86,7 @@ class Follower:
             self._held.clear()
             self._chars, self._lost = 0, True
         if not self._reading and frame.type in END_TYPES:
-            self._watcher.close()  # Its reader may never come.
+            engine().hub.discard(self._watcher)  # Its reader may never come.
         self._ready.set()
 
     async def frames(self) -> AsyncGenerator[Frame, None]:

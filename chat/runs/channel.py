@@ -11,6 +11,7 @@ import orjson
 from django_aiui.chat.limits import check_storage
 from django_aiui.chat.runs.costs import Usage
 from django_aiui.chat.runs.feed import Feed
+from django_aiui.chat.runs.outcomes import MAX_ERROR_CHARS, Ending, said_by, text_of
 from django_aiui.chat.runs.questions import Questions
 from django_aiui.chat.runs.starts import Start
 from django_aiui.chat.transcript.calls import SOME_MEMBER
@@ -21,16 +22,10 @@ from django_aiui.media.intake import Intake
 from django_aiui.media.reading import StoredFile
 from django_aiui.media.shapes import Element
 from django_aiui.providers import RunEvent, RunEventType, ToolOutput
-from django_aiui.values import clean_text
 
-MAX_ERROR_CHARS = 10_000
 ENDS = {type: status for status, type in MEMBER_ENDS.items()}
 STILL_TAKEN = (RunEventType.MESSAGE_ELEMENT, RunEventType.USAGE)
 """What counts even after the provider has said that it is done."""
-
-
-def text_of(value: Any, most: int | None = None) -> str:
-    return "" if value is None else clean_text(str(value))[:most]
 
 
 def stored_images(elements: Iterable[Element]) -> list[Any]:
@@ -45,17 +40,14 @@ class Channel:
         start: Start,
         feed: Feed,
         questions: Questions,
-        on_end: Callable[[RunEvent], None],
+        ending: Ending,
         on_tool_end: Callable[[ToolPart], None],
     ) -> None:
-        self.done = False
-        """Whether the provider has said that it is."""
-        self.closed = False
         self.usage: list[Usage] = []
         self._feed = feed
         self._fold = feed.fold
         self._questions = questions
-        self._on_end = on_end
+        self._ending = ending
         self._on_tool_end = on_tool_end
         self._copies: dict[str, asyncio.Task[None]] = {}
         room = partial(check_storage, start.owner)
@@ -63,7 +55,7 @@ class Channel:
 
     async def emit(self, event: RunEvent) -> None:
         type = RunEventType(event.type)
-        if self.closed or (self.done and type not in STILL_TAKEN):
+        if self._ending.reached or (self._ending.said and type not in STILL_TAKEN):
             return
         kind = type.removeprefix("team_")
         member = (text_of(event.agent_name, 100) or SOME_MEMBER) if kind != type else ""
@@ -114,8 +106,7 @@ class Channel:
             case _ if kind in ENDS:
                 if extra.get("elements"):
                     await self._show({"elements": extra["elements"]})
-                self.done = True
-                self._on_end(event)
+                self._ending.say(said_by(event))
 
     async def ask(self, question: str, options: Sequence[str] = ()) -> str | None:
         return await self._questions.ask(text_of(question), [text_of(each) for each in options])
@@ -138,20 +129,17 @@ class Channel:
         if self._copies:
             await asyncio.wait(self._copies.values())
 
-    def close(self) -> None:
-        self.closed = True
+    def close(self, status: Status) -> None:
+        """End what the provider left open, once the run's ending is reached."""
         self._questions.close()
         for task in self._copies.values():
             task.cancel()
-
-    def end_parts(self, status: Status) -> None:
-        """End what the provider left open, once nothing more can come from it."""
         self._feed.settle()
         self._feed.publish(map(self._follow_up, self._fold.close(status)))
 
     def _publish(self, changes: Iterable[Change]) -> None:
         # The run may have ended while this event's media was being stored.
-        if not self.closed:
+        if not self._ending.reached:
             self._feed.settle()
             self._feed.publish(map(self._follow_up, changes))
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextvars import copy_context
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from django_aiui.chat.runs.frames import (
     frame_data,
     message_url,
 )
+from django_aiui.chat.runs.outcomes import Ending, too_long
 from django_aiui.chat.runs.saves import Record, Save
 from django_aiui.chat.runs.starts import Begun
 from django_aiui.chat.transcript.changes import Change
@@ -39,7 +40,7 @@ MAX_PARTS = 2_000
 
 
 class Feed:
-    def __init__(self, begun: Begun, hub: "Hub", on_too_long: Callable[[], None]) -> None:
+    def __init__(self, begun: Begun, hub: "Hub", ending: Ending) -> None:
         self.session = begun.session
         self.topic: Topic = (self.session.account, self.session.key)
         self.reply = begun.reply
@@ -50,7 +51,7 @@ class Feed:
         """Gathered for the next tick. While there are any, more of `lane` may be appended."""
         self.lane = ANSWER
         self._hub = hub
-        self._on_too_long = on_too_long
+        self._ending = ending
         self._context = copy_context()
         self._session_id = str(self.session.pk)
         self._url = message_url(self.reply.message_id)
@@ -131,7 +132,7 @@ class Feed:
         kept = text[: self._room]
         self._room -= len(kept)
         if len(kept) < len(text):
-            self._on_too_long()
+            self._ending.reach(too_long())
         return kept
 
     def publish(self, changes: Iterable[Change]) -> None:
@@ -147,7 +148,7 @@ class Feed:
                     self._unstored |= {card.id: card for card in self.reply.each(ToolPart)}
             self._send(change, self._patches(part))
         if len(self.reply.parts) > MAX_PARTS:
-            self._on_too_long()
+            self._ending.reach(too_long())
 
     def _patches(self, part: Part | None) -> Json | None:
         if self._view is None:

@@ -1,14 +1,25 @@
 """How a run ends: what its user is told, and what only the admin is."""
 
+import asyncio
 import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.runs.channel import MAX_ERROR_CHARS, text_of
 from django_aiui.chat.transcript.parts import Status
 from django_aiui.conf import config
 from django_aiui.providers import ProviderError, RunEvent, RunEventType
+from django_aiui.values import clean_text
+
+MAX_ERROR_CHARS = 10_000
+WIND_DOWN = 1.0
+"""Seconds that a provider may go on for after it has said that it is done."""
+
+
+def text_of(value: object, most: int | None = None) -> str:
+    return "" if value is None else clean_text(str(value))[:most]
 
 
 @dataclass(frozen=True)
@@ -17,6 +28,41 @@ class Outcome:
     content: str = ""
     error: str = ""
     detail: str = ""
+
+
+class Ending:
+    """Shared by the parts of a live run, any of which may end it."""
+
+    def __init__(self) -> None:
+        self.outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self.reached = False
+        self.said: Outcome | None = None
+        """What the provider has said. It counts once the provider has wound down."""
+        self._deadline: asyncio.Timeout | None = None
+
+    def reach(self, outcome: Outcome) -> None:
+        """The first outcome counts."""
+        if not self.reached:
+            self.reached = True
+            self.outcome.set_result(outcome)
+
+    def say(self, outcome: Outcome) -> None:
+        self.said = outcome
+        if self._deadline:
+            self._deadline.reschedule(asyncio.get_running_loop().time() + WIND_DOWN)
+
+    @asynccontextmanager
+    async def winding_down(self) -> AsyncIterator[None]:
+        """Cut the block short a little after the provider has said that it is done."""
+        deadline = self._deadline = asyncio.timeout(None)
+        try:
+            async with deadline:
+                yield
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+        finally:
+            self._deadline = None
 
 
 def too_long(content: str = "") -> Outcome:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from django_aiui.chat.runs.commands import UNANSWERED, Reply, expire_question, open_question
 from django_aiui.chat.runs.feed import Feed
+from django_aiui.chat.runs.outcomes import Ending
 from django_aiui.chat.transcript.parts import ToolPart
 from django_aiui.conf import config
 from django_aiui.db import patiently, query
@@ -13,12 +14,12 @@ from django_aiui.db import patiently, query
 class Questions:
     """One is open at a time. Its answer comes through the run's row, which admits only one."""
 
-    def __init__(self, feed: Feed, on_pause: Callable[[], None]) -> None:
+    def __init__(self, feed: Feed, ending: Ending, on_pause: Callable[[], None]) -> None:
         self._feed = feed
+        self._ending = ending
         self._on_pause = on_pause
         self._turn = asyncio.Lock()
         self._open: tuple[int, asyncio.Future[Reply]] | None = None
-        self._closed = False
 
     async def ask(
         self, question: str, options: list[str], about: ToolPart | None = None
@@ -27,10 +28,10 @@ class Questions:
         async with self._turn:
             number = None
             # The row must be ready before anyone sees the question; parts may come meanwhile.
-            while not self._closed and number != self._next_id():
+            while not self._ending.reached and number != self._next_id():
                 number = feed.fold.next_id
                 await patiently(query, open_question, run_id, number)
-            if self._closed or number is None:
+            if self._ending.reached or number is None:
                 return None
             answered: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
             self._open = number, answered
@@ -42,12 +43,12 @@ class Questions:
             except TimeoutError:
                 reply = await patiently(query, expire_question, run_id)
             except asyncio.CancelledError:
-                if not self._closed:  # The run goes on, and nobody would hear an answer.
+                if not self._ending.reached:  # The run goes on, and nobody would hear an answer.
                     await patiently(query, expire_question, run_id)
                 raise
             finally:
                 self._open = None
-                if not self._closed:
+                if not self._ending.reached:
                     feed.settle()
                     feed.publish(feed.fold.continued(reply["response"], reply["by"]))
             return reply["response"]
@@ -61,6 +62,5 @@ class Questions:
             self._open[1].set_result(reply)
 
     def close(self) -> None:
-        self._closed = True
         if self._open:
             self.answer(self._open[0], UNANSWERED)

@@ -20,6 +20,10 @@ logger = logging.getLogger("django_aiui")
 MOST_HELD = 2_000
 
 
+def _to_nobody(frame: Frame) -> None:
+    pass
+
+
 class Watcher:
     """`send` is called on the event loop, and must neither wait nor raise."""
 
@@ -62,6 +66,8 @@ class Watcher:
         return self._sync
 
     def close(self) -> None:
+        """Stop for good, and let go of the client, which holds this watcher in turn."""
+        self._send = _to_nobody
         self._hub.discard(self)
         if self._sync:
             self._sync.cancel()
