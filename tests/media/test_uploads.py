@@ -70,6 +70,20 @@ def test_a_csv_reads_the_same_however_it_was_saved(web, encoding, line_end):
     assert ("save it as UTF-8" in info["note"]) == (encoding == "cp1252")
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "cp1252") for text in ("naïve", "½ cup", "5 µm", "déjà vu", "a;b\nété;3")),
+        ("imię;miasto\nPaweł;Łódź\n", "cp1250"),
+        ("Привет", "cp1251"),
+        ("名前,価格\nお茶,300\n", "cp932"),
+    ],
+)
+def test_a_few_words_in_a_windows_code_page_are_read(web, text, encoding):
+    info = upload(web, "note.txt", text.encode(encoding))
+    assert (text_of(info), "save it as UTF-8" in info["note"]) == (text, True)
+
+
 @pytest.mark.parametrize("content_type", ["", "application/octet-stream", "video/mp2t"])
 @pytest.mark.parametrize("name", ["notes.md", "run.py", "app.ts", "Makefile"])
 def test_text_is_read_whatever_type_the_browser_gave_it(web, name, content_type):
