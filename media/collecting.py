@@ -6,14 +6,12 @@ import threading
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import orjson
-from django.db import connections
 from django.utils.translation import gettext as _
 
-from django_aiui.db import UNAVAILABLE
+from django_aiui.db import UNAVAILABLE, on_live_connection
 from django_aiui.media import elements, limits, sniffing, store
 from django_aiui.media.detection import detect
 from django_aiui.media.limits import MediaError
@@ -21,7 +19,7 @@ from django_aiui.media.models import Attachment
 from django_aiui.media.payloads import bytes_of
 from django_aiui.media.rules import Found
 from django_aiui.media.shapes import Element, element_type
-from django_aiui.values import strict_json
+from django_aiui.media.trust import ModelArguments
 
 _STORED = re.compile(r"/.*/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 
@@ -47,11 +45,9 @@ class Collector:
         self._session_pk = session_pk
         self._message_pk = message_pk
         self._check_room = check_room
-        self.arguments: list[Any] = []
-        """Add what the model gives its tools. It is read only when a link turns up."""
+        self.arguments = ModelArguments()
         self.links: dict[str, Element] = {}
         """The element that each link has become, so that none is shown or fetched twice."""
-        self._arguments_text = ""
         self._unnamed_series = ""
         self._drafts: dict[str, str] = {}
         """The attachment that each unfinished element shows."""
@@ -101,13 +97,10 @@ class Collector:
         return Taken(f"{head}…\n[Shortened from {len(whole):,} bytes. {rest}]", taken.elements, url)
 
     def save(self, row: Attachment, data: bytes) -> Attachment:
-        save = partial(store.save, row, data, self._session_pk, self._message_pk, self._room_for)
-        try:
-            return save()
-        except UNAVAILABLE:
-            # Callers fall back on this error, so the pool would never renew a stale connection.
-            connections.close_all()
-            return save()
+        # Callers catch a database error, so the pool would never renew a stale connection.
+        return on_live_connection(
+            lambda: store.save(row, data, self._session_pk, self._message_pk, self._room_for)
+        )
 
     def _room_for(self, size: int) -> None:
         try:
@@ -176,18 +169,12 @@ class Collector:
         if (known := self.links.get(url)) and not has_own_id:
             return known.copy()
         element["url"] = url
-        if elements.model_chose(url, host, self._said()):
+        if self.arguments.chose(url, host):
             element["on_click"] = True
         elif host and element["type"] == "image":
             element["pending"] = True
         self.links[url] = element.copy()
         return element
-
-    def _said(self) -> str:
-        with self._lock:
-            while self.arguments:
-                self._arguments_text += orjson.dumps(strict_json(self.arguments.pop())).decode()
-            return self._arguments_text
 
     def _supersede(self, element: Element) -> None:
         """Delete the draft that `element` replaces."""

@@ -1,18 +1,15 @@
 """Builds elements from what a tool or provider says about them, trusting none of it."""
 
 import re
-import unicodedata
 import uuid
 from collections.abc import Mapping
 from typing import Any, cast, get_args
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
-from django.http.request import validate_host
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
 from pydantic import AnyUrl
 
-from django_aiui.conf import config
 from django_aiui.media import limits
 from django_aiui.media.limits import MediaError
 from django_aiui.media.shapes import Element, ElementType
@@ -100,17 +97,3 @@ def checked_link(url: Any) -> tuple[str, str]:
     except ValueError:
         pass
     raise MediaError(_("An element's URL must start with https://, http:// or /."))
-
-
-def model_chose(url: str, host: str, arguments: str) -> bool:
-    """Whether a model could send a secret to a place of its choice by having `url` requested."""
-    if host and validate_host(host, config().IMAGE_HOSTS):
-        return False
-    said = unicodedata.normalize("NFKC", unquote(arguments)).lower()
-    if not host:
-        return unquote(urlsplit(url).path).lower() in said
-    domain = ".".join(host.split(".")[-2:])
-    try:
-        return domain in said or domain.encode().decode("idna") in said
-    except UnicodeError:
-        return True

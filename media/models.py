@@ -1,5 +1,4 @@
 import uuid
-from functools import partial, update_wrapper
 from typing import Any, Literal, cast
 
 from django.db import models, transaction
@@ -109,10 +108,11 @@ class Attachment(models.Model):
 
 @receiver(post_delete, sender=Attachment)
 def _delete_files(instance: Attachment, using: str, **kwargs: Any) -> None:
-    def delete(name: str) -> None:
-        current_storage().delete(name)
+    names = [getattr(instance, field).name for field in Attachment.FILE_FIELDS]
 
-    for field in Attachment.FILE_FIELDS:
-        if name := getattr(instance, field).name:
-            # If storage is away, the rows still go, and `aiui_sweep_files` finds what is left.
-            transaction.on_commit(update_wrapper(partial(delete, name), delete), using, robust=True)
+    def delete() -> None:
+        for name in filter(None, names):
+            current_storage().delete(name)
+
+    # If storage is away, the rows still go, and `aiui_sweep_files` finds what is left.
+    transaction.on_commit(delete, using, robust=True)
