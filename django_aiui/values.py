@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from django.db.models import Manager, Model, QuerySet
+from django.http import HttpResponse
 from django.utils.duration import duration_iso_string
 from django.utils.functional import Promise
 
@@ -20,6 +21,23 @@ MAX_ITEMS = 5_000_000
 
 _UNSAFE = re.compile("[\0\ud800-\udfff]")
 _SCALARS = frozenset({int, float, bool, type(None)})
+
+
+class LongNumber(float):
+    """A JSON number with more digits than a float holds. `str` gives them, and so does pydantic."""
+
+    def __init__(self, digits: str) -> None:
+        self._digits = digits
+
+    def __str__(self) -> str:
+        return self._digits
+
+
+def exact_number(digits: str) -> float:
+    """For the `parse_float` of `json.loads`."""
+    number = float(digits)
+    is_exact = len(digits) <= 16 or digits.rstrip("0") == repr(number).rstrip("0")
+    return number if is_exact else LongNumber(digits)
 
 
 def clean_text(text: str) -> str:
@@ -121,7 +139,7 @@ def _simplified(value: Any) -> Any:
     match value:
         case Enum():
             return value.value
-        case Promise():
+        case Promise() | LongNumber():
             return str(value)
         case str():
             return str.__str__(value)
@@ -142,6 +160,8 @@ def _simplified(value: Any) -> Any:
             return value.all()
         case QuerySet():
             return iter(value)
+        case HttpResponse():
+            return _answer(value)
         case Mapping():
             return dict(value.items())
         case SimpleNamespace():
@@ -164,6 +184,19 @@ def _simplified(value: Any) -> Any:
     if isinstance(value, Collection | Iterator):
         return (item for item in value)
     return str(value)
+
+
+def _answer(response: HttpResponse) -> Any:
+    """What a view said. REST framework's responses hold `data`, and render only for a request."""
+    if hasattr(response, "data"):
+        said = response.data
+    else:
+        rendered = response.render() if hasattr(response, "render") else response
+        said = rendered.content.decode(response.charset, "replace")
+    if response.status_code == 200:
+        return said
+    moved = {"location": response["Location"]} if "Location" in response else {}
+    return {"status": response.status_code, **moved, "content": said}
 
 
 def _text_or_size(data: bytes) -> str:

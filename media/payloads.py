@@ -10,7 +10,7 @@ import pybase64
 from django.core.files import File
 from django.utils.translation import gettext as _
 
-from django_aiui.media import images, limits
+from django_aiui.media import images, limits, responses
 from django_aiui.media.limits import MediaError, check_size
 
 DATA_URL = re.compile(r"\s*data:([\w.+-]+/[\w.+-]+)?((?:;[^,;]{1,100}){0,5}),", re.IGNORECASE)
@@ -29,6 +29,8 @@ def bytes_of(source: Any) -> bytes:
             return source.getvalue()
         case File() | io.IOBase():
             return _from_file(source)
+    if isinstance(source, responses.Response):
+        return responses.body(source)
     if hasattr(source, "savefig"):
         drawn = io.BytesIO()
         source.savefig(drawn, format="png", bbox_inches="tight")

@@ -14,6 +14,7 @@ from typing import Any, get_args
 
 from django.core.files import File
 
+from django_aiui.media import responses
 from django_aiui.media.payloads import DATA_URL
 from django_aiui.media.shapes import ElementType, element_type
 from django_aiui.media.sniffing import signature_type
@@ -186,7 +187,7 @@ def image_link(value: str, key: str) -> Found | None:
 
 
 def python_object(value: Any, key: str) -> Found | None:
-    """Bytes, files, PIL images and Matplotlib figures, known without importing either."""
+    """Bytes, files and responses; PIL images and Matplotlib figures, without importing either."""
     if isinstance(value, bytes | bytearray | memoryview):
         if bytes(value[:16]).decode("latin-1").startswith(BASE64_STARTS):
             return Found(lambda: bytes(value).decode("latin-1"))  # As `b64encode` returns it.
@@ -201,6 +202,8 @@ def python_object(value: Any, key: str) -> Found | None:
             return None
         shown = PurePosixPath(name).name if isinstance(name, str) else ""
         return Found(value, properties={"name": shown})
+    if isinstance(value, responses.Response) and responses.holds_file(value):
+        return Found(value, properties=responses.properties(value))
     if hasattr(type(value), "savefig") or hasattr(type(value), "getbands"):
         return Found(value, type="image")
     if hasattr(type(value), "get_figure"):
