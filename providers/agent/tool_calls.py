@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from django_aiui.providers.context import RunContext
 from django_aiui.providers.tools import Tool, ToolResult, call_tool, refuse_call
+from django_aiui.values import exact_number
 
 MAX_PARALLEL = 8
 """For each run, so that one model cannot fill the pool that all users' sync tools share."""
@@ -32,14 +34,16 @@ class Call:
     def args(self) -> dict[str, Any] | None:
         """None unless they are a whole JSON object."""
         try:
-            args = json.loads(self.text or "{}")
+            args = json.loads(self.text or "{}", parse_float=exact_number)
         except (ValueError, RecursionError):
             return None
         return {} if args is None else args if isinstance(args, dict) else None
 
     @property
     def whole(self) -> bool:
-        return self.text.endswith("}") and self.args is not None
+        """Some servers have this asked for every piece, so the last one is looked at first."""
+        last = next(filter(None, map(str.rstrip, reversed(self.pieces))), "")
+        return last.endswith("}") and self.args is not None
 
     def is_other_than(self, call_id: str, name: str) -> bool:
         if name and self.name and name != self.name:
@@ -75,6 +79,10 @@ class CallAssembler:
         self._calls.append(call)
         self._open[piece.get("index")] = call
         return call
+
+
+def new_call_id() -> str:
+    return secrets.token_hex(5)[:9]  # Mistral accepts no other length.
 
 
 async def run_calls(

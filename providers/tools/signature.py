@@ -17,9 +17,14 @@ _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=F
 _MAX_FAULTS = 10
 
 
-class _WithoutTitles(GenerateJsonSchema):
+class _ForModels(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        """Only a string keeps its digits through every server's and framework's JSON parser."""
+        _number, text = super().decimal_schema(schema)["anyOf"]
+        return {**text, "description": "A decimal number, such as 12.50"}
 
 
 class Signature:
@@ -49,7 +54,7 @@ class Signature:
             fields[f"field_{place}"] = (hint, ... if each.default is each.empty else each.default)
             self._names[f"field_{place}"] = each.name
         self._model = create_model("arguments", __config__=_CONFIG, **fields)
-        self.schema = self._model.model_json_schema(schema_generator=_WithoutTitles)
+        self.schema = self._model.model_json_schema(schema_generator=_ForModels)
         del self.schema["title"]
 
     def bind(self, args: Mapping[str, Any], run: RunContext) -> dict[str, Any]:

@@ -41,6 +41,19 @@ def test_arguments_are_converted_and_the_run_is_given(call, user):
     assert card.description.startswith("🏨 Booking")
 
 
+def test_a_decimal_argument_keeps_every_digit(builtin, model):
+    def pay(total: Decimal, shares: list[Decimal], rate: float, note):
+        return [total, *shares, rate * 2, note * 2.0]
+
+    long = "12345678901234567.123456789"
+    args = f'{{"total": {long}, "shares": [{long}, 0.1], "rate": {long}, "note": {long}}}'
+    [card] = cards(builtin(Turn(tool_calls=[ToolCall("pay", args)]), "Paid.", tools=[pay])("Go"))
+    assert card.result == [long, long, "0.1", float(long) * 2, float(long) * 2]
+    assert (card.args["total"], card.args["shares"][1]) == (long, 0.1)
+    [offered] = model.requests[0].body["tools"]
+    assert offered["function"]["parameters"]["properties"]["total"]["type"] == "string"
+
+
 @pytest.mark.parametrize(
     ("made", "told"),
     [
