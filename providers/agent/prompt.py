@@ -2,7 +2,6 @@
 
 import base64
 import json
-import secrets
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -17,7 +16,7 @@ from django_aiui.providers.agent.messages import (
     step_messages,
     text_part,
 )
-from django_aiui.providers.agent.tool_calls import Call
+from django_aiui.providers.agent.tool_calls import Call, new_call_id
 from django_aiui.providers.context import AttachedFile, PastMessage, PastToolCall, RunContext
 from django_aiui.providers.tools import ToolResult, result_text
 from django_aiui.values import clean_text
@@ -59,7 +58,12 @@ class Prompt:
         # An assistant's turn may hold no image, so the model's own last ones go in the user's.
         last = run.history[-1] if run.history else None
         self._own_images = last.attachments if last and last.role == "assistant" else ()
-        self._current: list[_Said | Step] = [_Said(message, run.attachments)]
+        self._question = _Said(message, run.attachments)
+        self._since: list[_Said | Step] = []
+        self._messages: list[Json] = []
+        self._made_for: tuple[frozenset[Feature], int] | None = None
+        self._rendered = 0
+        """How much of `_since` is in `_messages`."""
         self._ids: set[str] = set()
         self._contents: dict[str, str] = {}
 
@@ -67,29 +71,39 @@ class Prompt:
         """Give each call an id that no other in this run has."""
         for call in calls:
             if not call.id or call.id in self._ids:
-                call.id = secrets.token_hex(5)[:9]  # Mistral accepts no other length.
+                call.id = new_call_id()
             self._ids.add(call.id)
 
     def add_step(
         self, text: str, reasoning: str, calls: Sequence[Call], results: Sequence[ToolResult]
     ) -> None:
         answered = [(call, result.text) for call, result in zip(calls, results, strict=True)]
-        self._current.append(Step(text, answered, reasoning))
+        self._since.append(Step(text, answered, reasoning))
         if images := [image for result in results for image in result.images]:
-            self._current.append(_Said(instructions.TOOL_IMAGES, images))
+            self._since.append(_Said(instructions.TOOL_IMAGES, images))
 
     def add_exchange(self, answer: str, request: str) -> None:
-        self._current += [Step(answer), _Said(request)]
+        self._since += [Step(answer), _Said(request)]
 
     async def messages(self, without: Set[Feature]) -> list[Json]:
+        """Only what is new is rendered, unless `without` or the budget has changed."""
+        if self._made_for != (terms := (frozenset(without), self.budget)):
+            self._messages = await self._up_to_question(without)
+            self._made_for, self._rendered = terms, 0
+        new = await self._render(self._since[self._rendered :], without)
+        self._rendered = len(self._since)
+        self._messages[-1:] = alternating([self._messages[-1], *new])
+        return self._messages.copy()
+
+    async def _up_to_question(self, without: Set[Feature]) -> list[Json]:
         self.used = set()
         messages = await self._earlier(without)
-        current = await self._render(self._current, without)
+        [question] = await self._render([self._question], without)
         for file in self._own_images:
             if image := await self._image(file, Feature.EARLIER_IMAGES, without):
                 label = text_part("[The image from your last answer:]")
-                current[0]["content"] = [label, image, *as_parts(current[0]["content"])]
-        messages += current
+                question["content"] = [label, image, *as_parts(question["content"])]
+        messages.append(question)
         if self.system and Feature.SYSTEM_ROLE in without:
             return alternating([{"role": "user", "content": self.system}, *messages])
         if self.system:
