@@ -60,14 +60,7 @@ class CallbackProvider(BaseProvider):
         update_wrapper(self, function, updated=())  # type: ignore[arg-type]
         self.function = function
 
-    async def run(
-        self,
-        message: str,
-        *,
-        session_id: str | None = None,
-        agent_name: str | None = None,
-        **context: Any,
-    ) -> AsyncIterator[RunEvent]:
+    async def run(self, message: str, **context: Any) -> AsyncIterator[RunEvent]:
         _paragraphs.set(_Paragraphs())
         result = await invoke(self.function, IncomingMessage.of(message, context["run"]))
         if isinstance(result, Message):

@@ -10,17 +10,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar
 
 from django.utils.module_loading import import_string
-from django.utils.translation import gettext as _
 
-from django_aiui.conf import config
+from django_aiui.providers.agent.base import AgentProvider, failure, model_or_default
 from django_aiui.providers.agent.instructions import system_prompt
 from django_aiui.providers.agent.messages import Json
 from django_aiui.providers.agent.prompt import Prompt
-from django_aiui.providers.base import BaseProvider, ProviderError
+from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import PastMessage, RunContext
 from django_aiui.providers.endpoint import ModelError
 from django_aiui.providers.events import RunEvent, RunEventType
-from django_aiui.providers.tools import Tool, ToolNameError, ToolResult, call_tool, resolver
+from django_aiui.providers.tools import Tool, ToolResult, call_tool, resolver
 from django_aiui.providers.tools.threads import invoke
 
 T = TypeVar("T")
@@ -72,13 +71,8 @@ class Job:
         """Start `work` on the run's loop, from any thread."""
         return asyncio.run_coroutine_threadsafe(work, self.run.loop)
 
-    def default_model(self) -> str:
-        if model := self.model or config().MODEL:
-            return model
-        raise ProviderError(_("No model is named. Set AIUI_MODEL, or give the agent a model."))
 
-
-class FrameworkProvider(BaseProvider):
+class FrameworkProvider(AgentProvider):
     """`agent` is the developer's own, a function that makes one for each run, or a dotted path.
 
     The function gets whichever of `run`, `model`, `instructions` and `tools` it has parameters for.
@@ -86,20 +80,9 @@ class FrameworkProvider(BaseProvider):
 
     agent_types: ClassVar[tuple[type, ...]]
 
-    def __init__(
-        self,
-        *,
-        agent: Any = None,
-        model: str = "",
-        instructions: str = "",
-        tools: Sequence[str | Callable[..., Any]] = (),
-        history_chars: int = 300_000,
-    ) -> None:
+    def __init__(self, *, agent: Any = None, **options: Any) -> None:
+        super().__init__(**options)
         self.agent = agent
-        self.model = model
-        self.instructions = instructions
-        self.tools = tools
-        self.history_chars = history_chars
 
     @abstractmethod
     async def answer(self, job: Job) -> str | None:
@@ -108,35 +91,19 @@ class FrameworkProvider(BaseProvider):
     def check(self) -> list[str]:
         try:
             self._source()
-            resolver.validate(each for each in self.tools if isinstance(each, str))
-        except (ImportError, TypeError, ToolNameError) as error:
+        except (ImportError, TypeError) as error:
             return [str(error)]
-        return []
+        return super().check()
 
-    async def run(
-        self,
-        message: str,
-        *,
-        session_id: str | None = None,
-        agent_name: str | None = None,
-        **context: Any,
-    ) -> AsyncIterator[RunEvent]:
+    async def run(self, message: str, **context: Any) -> AsyncIterator[RunEvent]:
         run: RunContext = context["run"]
+        model, instructions = run.agent.model or self.model, system_prompt(run, self.instructions)
         try:
-            tools = await resolver.resolve(
-                self.tools if run.agent.tools is None else run.agent.tools
-            )
-            model, instructions = (
-                run.agent.model or self.model,
-                system_prompt(run, self.instructions),
-            )
-            final = await self.answer(
-                Job(run, message, model, instructions, tools, self.history_chars)
-            )
-        except ModelError as error:
-            yield RunEvent.failed(str(error), detail=error.detail)
+            tools = await resolver.resolve(self.chosen_tools(run) or ())
+            job = Job(run, message, model, instructions, tools, self.history_chars)
+            final = await self.answer(job)
         except ProviderError as error:
-            yield RunEvent.failed(str(error))
+            yield failure(error, run)
         else:
             yield RunEvent.completed(final)
 
@@ -151,7 +118,7 @@ class FrameworkProvider(BaseProvider):
             if given.get(name):
                 taken[name] = given[name]
             elif name in given and parameter.default is parameter.empty:
-                taken[name] = job.default_model() if name == "model" else offered.get(name)
+                taken[name] = model_or_default(job.model) if name == "model" else offered.get(name)
         agent = await invoke(source, **taken)
         if not isinstance(agent, self.agent_types):
             raise TypeError(self._wrong_type(agent))

@@ -15,14 +15,11 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt
 
-from django_aiui.providers.adapters.base import (
-    FrameworkProvider,
-    Job,
-    model_error,
-)
+from django_aiui.providers.adapters.base import FrameworkProvider, Job, model_error
 from django_aiui.providers.adapters.langgraph_relay import Relay
 from django_aiui.providers.adapters.langgraph_tools import adopt_tools, as_langchain_tool
 from django_aiui.providers.agent.answer import require_finished
+from django_aiui.providers.agent.base import model_or_default
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import PastMessage, RunContext
 from django_aiui.providers.tools.threads import invoke
@@ -75,7 +72,7 @@ class LangGraphProvider(FrameworkProvider):
         tools = [as_langchain_tool(tool) for tool in job.tools]
         agent, taken = await self.make_agent(job, tools=tools)
         if agent is None:
-            model = await invoke(_chat_model, job.default_model())
+            model = await invoke(_chat_model, model_or_default(job.model))
             return create_agent(model, tools), job.instructions
         for name, wanted in (("model", job.model), ("tools", tools)):
             if wanted and name not in taken:

@@ -13,10 +13,7 @@ from langchain_core.tools import ToolException
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from django_aiui.providers.adapters.base import (
-    Job,
-    shown_as_json,
-)
+from django_aiui.providers.adapters.base import Job, shown_as_json
 from django_aiui.providers.agent.answer import require_finished
 from django_aiui.providers.agent.think_tags import ThinkTags
 from django_aiui.providers.base import ProviderError

@@ -11,13 +11,10 @@ from functools import partial
 from django.utils.translation import gettext as _
 
 from django_aiui.providers.adapters import praisonai_sdk as sdk
-from django_aiui.providers.adapters.base import (
-    FrameworkProvider,
-    Job,
-    model_error,
-)
+from django_aiui.providers.adapters.base import FrameworkProvider, Job, model_error
 from django_aiui.providers.adapters.praisonai_bridge import Bridge, in_own_thread
 from django_aiui.providers.adapters.praisonai_speaker import Speaker
+from django_aiui.providers.agent.base import model_or_default
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.endpoint import ModelError
 from django_aiui.providers.events import RunEvent
@@ -56,7 +53,7 @@ def _chat(bridge: Bridge, source: sdk.Agent | sdk.AgentTeam | None) -> str | Non
         return _chat_with_team(bridge, source)
     if source is None:
         told = bridge.job.instructions or "You are a helpful assistant."
-        source = sdk.Agent(instructions=told, model=bridge.job.default_model())
+        source = sdk.Agent(instructions=told, model=model_or_default(bridge.job.model))
         bridge.job.instructions = ""
     speaker = Speaker(bridge, bridge.job, source, bridge.history)
     speaker.agent.self_reflect |= bridge.job.run.agent.reflection

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.db import connections
 
-from django_aiui.providers.adapters.base import (
-    Escape,
-    Job,
-)
+from django_aiui.providers.adapters.base import Escape, Job
 from django_aiui.providers.agent.messages import Json, as_parts
+from django_aiui.providers.events import RunEvent, RunEventType
+
+_TEAM_TYPES = {
+    RunEventType(kind.removeprefix("team_")): kind
+    for kind in RunEventType
+    if kind.startswith("team_")
+}
 
 
 async def in_own_thread(work: Callable[[], Any]) -> Any:
@@ -66,3 +71,19 @@ class Bridge:
             raise Escape(error) from None
         finally:
             self._pending.discard(future)
+
+
+@dataclass
+class Voice:
+    """The run's channel as one agent has it: a team member's events carry its name."""
+
+    job: Job
+    member: str
+
+    async def emit(self, event: RunEvent) -> None:
+        if self.member and (kind := _TEAM_TYPES.get(event.type)):
+            event = replace(event, type=kind, agent_name=self.member)
+        await self.job.emit(event)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.job.run.channel, name)

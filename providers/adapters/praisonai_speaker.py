@@ -1,39 +1,27 @@
-"""Wires one PraisonAI agent's model calls, tools and approvals to the run."""
+"""Wires one PraisonAI agent's tools, handoffs and approvals to the run."""
 
 import contextvars
 import copy
 import uuid
-from collections.abc import Callable, Coroutine
-from contextlib import aclosing
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
 
 from django.utils.translation import gettext as _
-from openai.types.chat import ChatCompletion
-from openai.types.chat.completion_create_params import CompletionCreateParamsBase
-from pydantic_core import to_jsonable_python
 
 from django_aiui.providers.adapters import praisonai_sdk as sdk
-from django_aiui.providers.adapters.base import (
-    Escape,
-    Job,
-    call_own_tool,
-    model_error,
-)
-from django_aiui.providers.adapters.praisonai_bridge import Bridge, in_own_thread
-from django_aiui.providers.agent.answer import Answer
+from django_aiui.providers.adapters.base import Escape, Job, call_own_tool
+from django_aiui.providers.adapters.praisonai_bridge import Bridge, Voice, in_own_thread
+from django_aiui.providers.adapters.praisonai_model import ModelCalls
 from django_aiui.providers.agent.messages import Json
 from django_aiui.providers.agent.requests import offer
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import current_run
-from django_aiui.providers.endpoint import Endpoint, ModelError
 from django_aiui.providers.events import RunEvent, RunEventType
 from django_aiui.providers.tools import Tool, ToolError, call_tool
 from django_aiui.providers.tools.threads import invoke
 
-_STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
-_REQUEST_KEYS = frozenset(CompletionCreateParamsBase.__annotations__) | {"extra_body"}
 _REFUSALS = {
     "available_tools",
     "approval_denied",
@@ -45,11 +33,6 @@ _REFUSALS = {
     "handoff_failed",
 }
 """The keys by which the SDK marks a result as its own refusal."""
-_TEAM_TYPES = {
-    RunEventType(kind.removeprefix("team_")): kind
-    for kind in RunEventType
-    if kind.startswith("team_")
-}
 _call_id: contextvars.ContextVar[str] = contextvars.ContextVar("aiui_praisonai_call")
 
 
@@ -62,7 +45,7 @@ class Speaker:
         self.bridge, self.job, self.member = bridge, job, member
         self.agent = agent = sdk.copy_agent(source, self.job, bridge.memory_is_scoped)
         agent.chat_history = copy.deepcopy(history)
-        self.last_text: str | None = None
+        self.voice = Voice(job, member)
         self.tools: dict[str, Tool] = {}
         self.handoffs: set[str] = set()
         own = agent.tools if isinstance(agent.tools, list) else [agent.tools] * bool(agent.tools)
@@ -75,14 +58,7 @@ class Speaker:
         # Its default asks on the server's console.
         if type(agent._approval_backend).__name__ in ("NoneType", "ConsoleBackend"):
             agent._approval_backend = self
-        if agent._using_custom_llm:
-            self._wire_litellm(agent.llm_instance)
-            fallback_for = agent._fallback_llm_for
-            agent._fallback_llm_for = lambda name: self._wire_litellm(fallback_for(name))
-        else:
-            client = agent._Agent__openai_client = copy.copy(agent._openai_client)
-            endpoint = Endpoint.configured(client.base_url or "", client.api_key)
-            client.acreate_completion = partial(self._complete, endpoint)
+        self.model_calls = ModelCalls(bridge, self.voice, agent)
 
     def _offer(self, tool: Any) -> Any:
         if isinstance(tool, Tool):
@@ -125,25 +101,14 @@ class Speaker:
         """The answer, unless it is what has just been streamed."""
         if answer is None:
             raise self.bridge.failure or ProviderError(_("The agent gave no answer."))
-        streamed = self.last_text is not None and self.last_text.strip() == str(answer).strip()
+        last = self.model_calls.last_text
+        streamed = last is not None and last.strip() == str(answer).strip()
         return None if streamed else str(answer)
-
-    # The run's channel, for this speaker
-
-    async def emit(self, event: RunEvent) -> None:
-        if self.member and (kind := _TEAM_TYPES.get(event.type)):
-            event = replace(event, type=kind, agent_name=self.member)
-        await self.job.emit(event)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.job.run.channel, name)
-
-    # Tools
 
     def _execute_tool(
         self, execute: Callable[..., Any], name: str, args: Json, tool_call_id: str | None = None
     ) -> Any:
-        run, call_id = replace(self.job.run, channel=self), tool_call_id or str(uuid.uuid4())
+        run, call_id = replace(self.job.run, channel=self.voice), tool_call_id or str(uuid.uuid4())
 
         def work() -> Any:
             _call_id.set(call_id)
@@ -179,106 +144,3 @@ class Speaker:
         return sdk.ApprovalDecision(
             approved, "" if approved else "The user did not approve this call."
         )
-
-    # Model calls
-
-    def _model_call(self, work: Coroutine[Any, Any, Any]) -> Any:
-        try:
-            return self.bridge.wait(work)
-        except ProviderError as error:
-            self.bridge.failure = error
-            if self.agent.fallback_models and isinstance(error, ModelError):
-                raise RuntimeError(error.detail) from None
-            raise Escape(error) from None
-
-    async def _complete(self, endpoint: Endpoint, **params: Any) -> ChatCompletion:
-        """Blocking is harmless here: the SDK makes a loop for this one call."""
-        given = {k: v for k, v in params.items() if k in _REQUEST_KEYS and v not in (None, [])}
-        return self._model_call(self._stream(endpoint, sdk.normalize_chat_params(given)))
-
-    async def _stream(self, endpoint: Endpoint, params: Json) -> ChatCompletion:
-        body = {**params, **params.get("extra_body", {}), **_STREAMED}
-        body.pop("extra_body", None)
-        body["messages"] = to_jsonable_python(body["messages"], exclude_none=True)
-        answer = self._next_answer(params["model"])
-        async with aclosing(answer.read(await endpoint.open("chat/completions", body))) as events:
-            async for event in events:
-                await self._show(event)
-        return ChatCompletion.construct(**self._completion(answer))
-
-    def _wire_litellm(self, llm: Any) -> Any:
-        def complete(**params: Any) -> Any:
-            import litellm
-
-            return self._model_call(self._stream_litellm(litellm, params))
-
-        def build_messages(*args: Any, chat_history: Any = None, **options: Any) -> Any:
-            # The SDK has put the new message in the history too, and would send it twice.
-            earlier = list(chat_history or ())
-            if earlier and earlier[-1]["role"] == "user":
-                earlier.pop()
-            return build(*args, chat_history=earlier, **options)
-
-        with_retry, build = llm._call_with_retry, llm._build_messages
-        llm._build_messages = build_messages
-        llm._call_with_retry = lambda function, **params: with_retry(complete, **params)
-        llm._supports_responses_api = lambda: False
-        return llm
-
-    async def _stream_litellm(self, litellm: Any, params: Json) -> Any:
-        answer = self._next_answer(params["model"].split("/", 1)[-1])
-        chunks = []
-        try:
-            stream = await litellm.acompletion(**{**params, **_STREAMED})
-            async with aclosing(stream):
-                async for chunk in stream:
-                    chunks.append(chunk)
-                    await self._show(*answer.feed(chunk.model_dump(exclude_none=True)))
-        except Exception as error:
-            if not chunks:
-                raise model_error(error, params["model"]) from error
-            answer.finish_reason = ""
-        # litellm makes up a finish reason for a stream that merely ended.
-        if not (stream.received_finish_reason or stream.intermittent_finish_reason):
-            answer.finish_reason = ""
-        await self._show(*answer.end())
-        self._completion(answer)
-        whole = litellm.stream_chunk_builder(chunks, params["messages"])
-        whole.choices[0].message.content = answer.text or None
-        return whole
-
-    def _next_answer(self, model: str) -> Answer:
-        self._usage: Json = {}
-        self.job.next_answer()
-        return Answer(model)
-
-    @property
-    def _reviews(self) -> bool:
-        """Text that a guardrail or a reflection may yet reject must not be seen."""
-        return bool(self.agent.guardrail or self.agent.self_reflect)
-
-    async def _show(self, *events: RunEvent) -> None:
-        for event in events:
-            if event.type is RunEventType.USAGE:
-                self._usage = event.extra_data or {}
-            if not (self._reviews and event.token):
-                await self.emit(event)
-
-    def _completion(self, answer: Answer) -> Json:
-        answer.require_finished()
-        self.last_text = None if self._reviews else answer.text
-        calls = [
-            {
-                "id": call.id or uuid.uuid4().hex[:9],
-                "type": "function",
-                "function": {"name": call.name, "arguments": call.text or "{}"},
-            }
-            for call in answer.tool_calls.calls
-        ]
-        message = {"role": "assistant", "content": answer.text or None, "tool_calls": calls or None}
-        read, written = (self._usage.get(f"{way}_tokens", 0) for way in ("input", "output"))
-        return {
-            "model": answer.model,
-            "choices": [{"index": 0, "message": message, "finish_reason": answer.finish_reason}],
-            "usage": {"prompt_tokens": read, "completion_tokens": written},
-        }

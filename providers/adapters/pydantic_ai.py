@@ -1,8 +1,8 @@
 """Runs a Pydantic AI agent, and with it Anthropic, Gemini, Bedrock and the rest of its models."""
 
-from collections.abc import AsyncIterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 from django.utils.module_loading import import_string
@@ -11,39 +11,19 @@ from pydantic_ai import Agent, exceptions
 from pydantic_ai import Tool as PydanticTool
 from pydantic_ai import messages as m
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt, UseThreadExecutor
+from pydantic_ai.capabilities import ReinjectSystemPrompt, UseThreadExecutor
 from pydantic_ai.providers import infer_provider_class
-from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
 from pydantic_ai.toolsets import FunctionToolset
 
-from django_aiui.providers.adapters.base import (
-    Escape,
-    FrameworkProvider,
-    Job,
-    call_own_tool,
-    model_error,
-    shown_as_json,
-)
+from django_aiui.providers.adapters.base import FrameworkProvider, Job, model_error
+from django_aiui.providers.adapters.pydantic_ai_relay import Relay, for_model
 from django_aiui.providers.agent.answer import require_finished
+from django_aiui.providers.agent.base import model_or_default
 from django_aiui.providers.agent.messages import Json
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import current_run
-from django_aiui.providers.events import RunEvent
-from django_aiui.providers.tools import Tool, ToolError, ToolResult, call_tool, refuse_call
+from django_aiui.providers.tools import Tool, call_tool
 from django_aiui.providers.tools.threads import invoke
-
-_TOLD_TO_MODEL = (
-    exceptions.ModelRetry,
-    exceptions.ToolFailed,
-    exceptions.ToolRetryError,
-    exceptions.ToolFailedError,
-)
-_STEERING = (
-    exceptions.ApprovalRequired,
-    exceptions.CallDeferred,
-    exceptions.AgentRunError,
-    exceptions.UserError,
-)
 
 
 class PydanticAIProvider(FrameworkProvider):
@@ -60,9 +40,11 @@ class PydanticAIProvider(FrameworkProvider):
         agent, taken = await self.make_agent(job, tools=tools)
         agent = agent or Agent()
         _refuse_bare_tools(agent)
-        model = "" if "model" in taken else job.model if agent.model else job.default_model()
+        model = (
+            "" if "model" in taken else job.model if agent.model else model_or_default(job.model)
+        )
         *history, last = await job.messages()
-        relay = _Relay(job)
+        relay = Relay(job)
         try:
             result = await agent.run(
                 _user_content(last),
@@ -92,7 +74,7 @@ def as_pydantic_tool(tool: Tool) -> PydanticTool[Any]:
     """One of our tools, with its permission and approval, for an agent's `tools=`."""
 
     async def function(context: Any, /, **args: Any) -> Any:
-        return _for_model(await call_tool(tool, args, current_run.get(), context.tool_call_id))
+        return for_model(await call_tool(tool, args, current_run.get(), context.tool_call_id))
 
     return PydanticTool.from_schema(
         function, tool.name, tool.description, tool.parameters, True, metadata={"aiui": True}
@@ -111,12 +93,6 @@ def _refuse_bare_tools(agent: AbstractAgent[Any, Any]) -> None:
         toolset.apply(inspect)
 
 
-def _for_model(result: ToolResult) -> Any:
-    if result.error:
-        raise exceptions.ToolFailed(result.error)
-    return result.text
-
-
 @dataclass
 class _ToolPool(Executor):
     """Runs sync tools in our pool, which closes their database connections."""
@@ -125,129 +101,6 @@ class _ToolPool(Executor):
 
     def submit(self, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
         return self.job.submit(invoke(function, *args, **kwargs))
-
-
-@dataclass
-class _Relay(AbstractCapability[Any]):
-    """Turns what happens in one run of an agent into our events."""
-
-    job: Job
-    _text: list[str] = field(default_factory=list)
-    _calls: dict[str, m.ToolCallPart] = field(default_factory=dict)
-    """Calls that the model has made and that have no card yet."""
-
-    async def stream(self, context: Any, events: AsyncIterable[Any]) -> None:
-        async for event in events:
-            match event:
-                case (
-                    m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=token))
-                    | m.PartStartEvent(part=m.TextPart(content=token))
-                ):
-                    self._text.append(token)
-                    await self.job.emit(RunEvent.text(token))
-                case (
-                    m.PartDeltaEvent(delta=m.ThinkingPartDelta(content_delta=thought))
-                    | m.PartStartEvent(part=m.ThinkingPart(content=thought))
-                ) if thought:
-                    await self.job.emit(RunEvent.reasoning(thought))
-                case m.PartStartEvent(part=m.FilePart(content=file)):
-                    await self.job.emit(RunEvent.element(file))
-                case m.PartEndEvent(part=m.NativeToolCallPart() as native):
-                    await self.job.emit(_started(native))
-                case m.PartStartEvent(part=m.NativeToolReturnPart() as part):
-                    done = RunEvent.tool_completed(part.tool_name, part.content, part.tool_call_id)
-                    await self.job.emit(done)
-                case m.FunctionToolResultEvent(part=part) if part.tool_call_id in self._calls:
-                    # It never ran: its name is unknown, its arguments are bad, or it was denied.
-                    call, error = self._calls.pop(part.tool_call_id), part.model_response_str()
-                    await refuse_call(
-                        call.tool_name, _args(call), self.job.run, call.tool_call_id, error
-                    )
-
-    async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
-        self.job.next_answer()
-        self._text.clear()
-        return request_context
-
-    async def after_model_request(
-        self, ctx: Any, *, request_context: Any, response: m.ModelResponse
-    ) -> m.ModelResponse:
-        used = response.usage
-        model = response.model_name or ""
-        await self.job.emit(RunEvent.usage(model, used.input_tokens, used.output_tokens))
-        # Its chat completions model says `stop` for a stream that merely ended.
-        is_chat = any(kind.__name__ == "OpenAIChatModel" for kind in type(ctx.model).__mro__)
-        unfinished = is_chat and "finish_reason" not in (response.provider_details or {})
-        require_finished("" if unfinished else response.finish_reason or "stop")
-        self._calls = {call.tool_call_id: call for call in response.tool_calls}
-        return response
-
-    async def wrap_tool_execute(
-        self, ctx: Any, *, call: m.ToolCallPart, tool_def: Any, args: Any, handler: Any
-    ) -> Any:
-        self._calls.pop(call.tool_call_id, None)
-        if (tool_def.metadata or {}).get("aiui"):
-            return await handler(args)
-        outcome: Any = None
-
-        async def work() -> Any:
-            nonlocal outcome
-            try:
-                outcome = await handler(args)
-            except _TOLD_TO_MODEL as error:
-                outcome = error
-                raise ToolError(str(error)) from None
-            except _STEERING as error:
-                raise Escape(error) from None
-            if not isinstance(outcome, m.ToolReturn):
-                return outcome
-            for item in outcome.content or ():
-                if not isinstance(item, str):
-                    await self.job.emit(RunEvent.element(item))
-            return outcome.return_value
-
-        try:
-            result = await call_own_tool(
-                call.tool_name, _args(call), self.job.run, call.tool_call_id, work
-            )
-        except Escape as escape:
-            self._calls[call.tool_call_id] = call
-            raise escape.error from None
-        if isinstance(outcome, _TOLD_TO_MODEL):
-            raise outcome
-        value = _for_model(result)
-        return replace(outcome, return_value=value) if isinstance(outcome, m.ToolReturn) else value
-
-    async def handle_deferred_tool_calls(
-        self, ctx: Any, *, requests: DeferredToolRequests
-    ) -> DeferredToolResults | None:
-        """Tools with `requires_approval` are approved in the chat."""
-        answers = {}
-        for call in requests.approvals:
-            await self.job.emit(_started(call))
-            answers[call.tool_call_id] = await self.job.run.channel.approve(call.tool_call_id)
-        return requests.build_results(approvals=answers) if answers else None
-
-    async def final_text(self, output: Any) -> str | None:
-        """Only an output that was not streamed as it stands needs saying."""
-        if isinstance(output, DeferredToolRequests):
-            raise ProviderError(_("The agent called a tool that this site cannot run."))
-        if isinstance(output, str):
-            return None if output.strip() == "".join(self._text).strip() else output
-        if output is None or isinstance(output, m.BinaryContent):
-            return None
-        return await shown_as_json(output, self.job.run)
-
-
-def _started(call: m.BaseToolCallPart) -> RunEvent:
-    return RunEvent.tool_started(call.tool_name, _args(call), call.tool_call_id)
-
-
-def _args(call: m.BaseToolCallPart) -> dict[str, Any]:
-    try:
-        return call.args_as_dict()
-    except (ValueError, AssertionError):
-        return {}
 
 
 def _model_id(name: str) -> str:

@@ -1,33 +1,30 @@
 """The agent loop: ask the model, run the tools that it calls, and ask again."""
 
 import logging
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Any
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from django_aiui.conf import config
 from django_aiui.providers.agent import instructions as words
 from django_aiui.providers.agent.answer import Answer
+from django_aiui.providers.agent.base import AgentProvider, failure, model_or_default
 from django_aiui.providers.agent.prompt import Feature, Prompt
 from django_aiui.providers.agent.requests import ALL_IMAGES, Lacking, Requests
 from django_aiui.providers.agent.tool_calls import run_calls
-from django_aiui.providers.base import BaseProvider, ProviderError
+from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import RunContext
-from django_aiui.providers.endpoint import Endpoint, ModelError
+from django_aiui.providers.endpoint import Endpoint
 from django_aiui.providers.events import RunEvent, RunEventType
-from django_aiui.providers.tools import ToolNameError, resolver
+from django_aiui.providers.tools import resolver
 from django_aiui.providers.tools.builtin import builtin_tools
-from django_aiui.providers.tools.definition import as_tool
 
 logger = logging.getLogger(__name__)
 
 
-class BuiltinAgent(BaseProvider):
-    """An agent's own `model`, `instructions` and `tools` come before these options."""
-
+class BuiltinAgent(AgentProvider):
     starters = (
         gettext_lazy("What can you help me with, and which tools do you have?"),
         gettext_lazy("Compare renting and buying a home in a short table"),
@@ -37,43 +34,25 @@ class BuiltinAgent(BaseProvider):
     def __init__(
         self,
         *,
-        model: str = "",
         base_url: str = "",
         api_key: str = "",
         headers: Mapping[str, str] | None = None,
         params: Mapping[str, Any] | None = None,
-        instructions: str = "",
-        tools: Sequence[str | Callable[..., Any]] | None = None,
         max_steps: int = 15,
-        history_chars: int = 300_000,
         vision: bool = True,
+        **options: Any,
     ) -> None:
-        self.model = model
+        super().__init__(**options)
         self.endpoint = Endpoint.configured(base_url, api_key, headers)
         self.params = params or {}
-        self.instructions = instructions
-        self.tools = tools and [each if isinstance(each, str) else as_tool(each) for each in tools]
         self.max_steps = max_steps
-        self.history_chars = history_chars
         self.vision = vision
         self._lacking: Lacking = {}
 
     def check(self) -> list[str]:
-        faults = self.endpoint.check()
-        try:
-            resolver.validate(each for each in self.tools or () if isinstance(each, str))
-        except ToolNameError as error:
-            faults.append(str(error))
-        return faults
+        return [*self.endpoint.check(), *super().check()]
 
-    async def run(
-        self,
-        message: str,
-        *,
-        session_id: str | None = None,
-        agent_name: str | None = None,
-        **context: Any,
-    ) -> AsyncGenerator[RunEvent, None]:
+    async def run(self, message: str, **context: Any) -> AsyncGenerator[RunEvent, None]:
         run: RunContext = context["run"]
         try:
             requests = await self._prepare(message, run)
@@ -105,16 +84,12 @@ class BuiltinAgent(BaseProvider):
                 async with aclosing(_reflect(requests, answer.text, run)) as events:
                     async for event in events:
                         yield event
-        except ModelError as error:
-            logger.warning("The model server failed run %s: %s", run.run_id, error.fault)
-            yield RunEvent.failed(str(error), detail=error.detail)
         except ProviderError as error:
-            yield RunEvent.failed(str(error))
+            yield failure(error, run)
 
     async def _prepare(self, message: str, run: RunContext) -> Requests:
-        if not (model := run.agent.model or self.model or config().MODEL):
-            raise ProviderError(_("No model is named. Set AIUI_MODEL, or give the agent a model."))
-        wanted = self._chosen_tools(run)
+        model = model_or_default(run.agent.model or self.model)
+        wanted = self.chosen_tools(run)
         tools = await resolver.resolve(
             [tool.name for tool in builtin_tools()] if wanted is None else wanted
         )
@@ -125,15 +100,12 @@ class BuiltinAgent(BaseProvider):
             requests.without |= ALL_IMAGES
         return requests
 
-    def _chosen_tools(self, run: RunContext) -> Sequence[str | Callable[..., Any]] | None:
-        return self.tools if run.agent.tools is None else run.agent.tools
-
     def _notices(self, requests: Requests, run: RunContext) -> list[str]:
         """What the user would wrongly take the model to have."""
         notices = []
         if Feature.IMAGES in requests.without and any(f.kind == "image" for f in run.attachments):
             notices.append(_("The model could not take the attached image, and has not seen it."))
-        if Feature.TOOLS in requests.without and self._chosen_tools(run):
+        if Feature.TOOLS in requests.without and self.chosen_tools(run):
             notices.append(_("This model cannot use tools, so it answers without them."))
         return notices
 

@@ -37,14 +37,7 @@ class DemoAgent(BaseProvider):
         """`delay` is the seconds between words."""
         self.delay = delay
 
-    async def run(
-        self,
-        message: str,
-        *,
-        session_id: str | None = None,
-        agent_name: str | None = None,
-        **context: Any,
-    ) -> AsyncIterator[RunEvent]:
+    async def run(self, message: str, **context: Any) -> AsyncIterator[RunEvent]:
         async for passage in self._passages(message, context["run"]):
             for word in re.findall(r"\S+\s*", passage):
                 yield RunEvent.text(word)

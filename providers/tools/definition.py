@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 VALID_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 """The names that model servers accept."""
 
+ToolOrName = str | Callable[..., Any]
+"""A tool's name, a `Tool` or a typed function."""
+
 
 class ToolError(Exception):
     """Fails a call with a message for the model and the user. They see no other exception's."""

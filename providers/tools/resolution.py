@@ -1,11 +1,8 @@
 """Turns tool names into tools, for every way of making an agent."""
 
-import asyncio
 import difflib
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 from django.core.signals import setting_changed
@@ -17,8 +14,14 @@ from django_aiui.db import query
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.tools.builtin import builtin_tools
 from django_aiui.providers.tools.community import community_tool
-from django_aiui.providers.tools.definition import Tool, as_tool
+from django_aiui.providers.tools.definition import Tool, ToolOrName, as_tool
 from django_aiui.providers.tools.discovery import project_tools
+from django_aiui.providers.tools.mcp import (
+    mcp_faults,
+    mcp_setting_faults,
+    mcp_tool_names,
+    mcp_tools,
+)
 
 
 class ToolNameError(ProviderError, ValueError):
@@ -54,19 +57,16 @@ class ToolResolver:
 
     def names(self) -> list[str]:
         """Every name that an agent may use. Not for the event loop."""
-        return sorted({*self._local_names(), *_mcp_names()})
+        return sorted({*self._local_names(), *mcp_tool_names()})
 
     def validate(self, names: Iterable[str]) -> None:
         """Raise `ToolNameError` unless each name gives one tool. Not for the event loop."""
         if missing := self._load(names):
-            self._require(missing, _mcp_names())
+            self._require(missing, mcp_tool_names())
 
     def check(self) -> list[str]:
         """What is wrong with the project's tools and `ALLOWED_TOOLS`, for `manage.py check`."""
-        try:
-            faults = mcp.mcp_setting_faults() if (mcp := _mcp()) else []
-        except ToolNameError as error:
-            faults = [str(error)]
+        faults = mcp_setting_faults()
         for name in dict.fromkeys([*self._sources(), *config().ALLOWED_TOOLS]):
             try:
                 self.validate([name])
@@ -74,7 +74,7 @@ class ToolResolver:
                 faults.append(str(error))
         return faults
 
-    async def resolve(self, wanted: Iterable[str | Callable[..., Any]]) -> list[Tool]:
+    async def resolve(self, wanted: Iterable[ToolOrName]) -> list[Tool]:
         """The tools for names; tools and typed functions may stand among them."""
         wanted = list(dict.fromkeys(wanted))
         names = [each for each in wanted if isinstance(each, str)]
@@ -83,8 +83,7 @@ class ToolResolver:
             missing = await query(self._load, missing)
         tools: Mapping[str, Tool] = self._ready
         if missing:
-            mcp = await asyncio.to_thread(_mcp)
-            remote = await mcp.mcp_tools() if mcp else {}
+            remote = await mcp_tools()
             self._require(missing, remote)
             tools = {**remote, **tools}
         return [tools[each] if isinstance(each, str) else as_tool(each) for each in wanted]
@@ -130,8 +129,7 @@ class ToolResolver:
         remote = list(remote)
         known = [*self._local_names(), *remote]
         if faults := [_unknown(name, known) for name in names if name not in remote]:
-            away = mcp.mcp_faults() if (mcp := _mcp()) else []
-            raise ToolNameError(" ".join([*faults, *away]))
+            raise ToolNameError(" ".join([*faults, *mcp_faults()]))
 
 
 def _unknown(name: str, known: list[str]) -> str:
@@ -144,20 +142,6 @@ def _unknown(name: str, known: list[str]) -> str:
     else:
         advice = _("Define it with @tool in a tools.py, or add a PraisonAI tool to ALLOWED_TOOLS.")
     return _("There is no tool named '%(name)s'. %(advice)s") % {"name": name, "advice": advice}
-
-
-def _mcp() -> ModuleType | None:
-    """The MCP SDK is an extra, and slow to import."""
-    if not config().MCP_SERVERS:
-        return None
-    try:
-        return import_module("django_aiui.providers.tools.mcp")
-    except ImportError as error:
-        raise ToolNameError(_("MCP_SERVERS needs: pip install 'django-aiui[mcp]'")) from error
-
-
-def _mcp_names() -> list[str]:
-    return mcp.mcp_tool_names() if (mcp := _mcp()) else []
 
 
 resolver = ToolResolver()

@@ -17,6 +17,7 @@ from django.core.signals import setting_changed
 from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
+from django_aiui.conf import config
 from django_aiui.providers.tools.definition import Tool
 from django_aiui.providers.tools.mcp.entries import mcp_setting_faults, read_settings
 from django_aiui.providers.tools.mcp.server import Server
@@ -26,18 +27,17 @@ T = TypeVar("T")
 
 async def mcp_tools() -> Mapping[str, Tool]:
     """Every server's tools. One that is away keeps those it had, whose calls then fail."""
-    pool = _pool()
-    return await asyncio.wrap_future(pool.submit(pool.tools()))
+    return await asyncio.wrap_future(pool.submit(pool.tools())) if (pool := _pool()) else {}
 
 
 def mcp_tool_names() -> list[str]:
-    pool = _pool()
-    return list(pool.submit(pool.tools()).result())
+    return list(pool.submit(pool.tools()).result()) if (pool := _pool()) else []
 
 
 def mcp_faults() -> list[str]:
     """Why the last listing may lack tools."""
-    pool = _pool()
+    if not (pool := _pool()):
+        return []
     clash = _("More than one MCP tool is named '%(name)s'. Give one server a prefix.")
     return [
         *mcp_setting_faults(),
@@ -87,7 +87,10 @@ _pools: list[Pool] = []
 _lock = threading.Lock()
 
 
-def _pool() -> Pool:
+def _pool() -> Pool | None:
+    """A site with no servers gets no thread."""
+    if not config().MCP_SERVERS:
+        return None
     with _lock:
         if not _pools:
             _pools.append(Pool())

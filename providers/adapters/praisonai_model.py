@@ -1,0 +1,143 @@
+"""Makes a PraisonAI agent's model calls on the run's loop, where they stream and can be stopped."""
+
+import copy
+from collections.abc import Coroutine
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+
+from openai.types.chat import ChatCompletion
+from openai.types.chat.completion_create_params import CompletionCreateParamsBase
+from pydantic_core import to_jsonable_python
+
+from django_aiui.providers.adapters import praisonai_sdk as sdk
+from django_aiui.providers.adapters.base import Escape, model_error
+from django_aiui.providers.adapters.praisonai_bridge import Bridge, Voice
+from django_aiui.providers.agent.answer import Answer
+from django_aiui.providers.agent.messages import Json
+from django_aiui.providers.agent.tool_calls import new_call_id
+from django_aiui.providers.base import ProviderError
+from django_aiui.providers.endpoint import Endpoint, ModelError
+from django_aiui.providers.events import RunEvent, RunEventType
+
+_STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
+_REQUEST_KEYS = frozenset(CompletionCreateParamsBase.__annotations__) | {"extra_body"}
+
+
+class ModelCalls:
+    """Takes over those of `agent`, which is a private copy."""
+
+    def __init__(self, bridge: Bridge, voice: Voice, agent: sdk.Agent) -> None:
+        self.bridge, self.voice, self.agent = bridge, voice, agent
+        self.last_text: str | None = None
+        """The last answer, if the user saw it."""
+        self._usage: Json = {}
+        if agent._using_custom_llm:
+            self._wire_litellm(agent.llm_instance)
+            fallback_for = agent._fallback_llm_for
+            agent._fallback_llm_for = lambda name: self._wire_litellm(fallback_for(name))
+        else:
+            client = agent._Agent__openai_client = copy.copy(agent._openai_client)
+            endpoint = Endpoint.configured(client.base_url or "", client.api_key)
+            client.acreate_completion = partial(self._complete, endpoint)
+
+    def _model_call(self, work: Coroutine[Any, Any, Any]) -> Any:
+        try:
+            return self.bridge.wait(work)
+        except ProviderError as error:
+            self.bridge.failure = error
+            if self.agent.fallback_models and isinstance(error, ModelError):
+                raise RuntimeError(error.detail) from None
+            raise Escape(error) from None
+
+    async def _complete(self, endpoint: Endpoint, **params: Any) -> ChatCompletion:
+        """Blocking is harmless here: the SDK makes a loop for this one call."""
+        given = {k: v for k, v in params.items() if k in _REQUEST_KEYS and v not in (None, [])}
+        return self._model_call(self._stream(endpoint, sdk.normalize_chat_params(given)))
+
+    async def _stream(self, endpoint: Endpoint, params: Json) -> ChatCompletion:
+        body = {**params, **params.get("extra_body", {}), **_STREAMED}
+        body.pop("extra_body", None)
+        body["messages"] = to_jsonable_python(body["messages"], exclude_none=True)
+        answer = self._next_answer(params["model"])
+        async with aclosing(answer.read(await endpoint.open("chat/completions", body))) as events:
+            async for event in events:
+                await self._show(event)
+        return ChatCompletion.construct(**self._completion(answer))
+
+    def _wire_litellm(self, llm: Any) -> Any:
+        def complete(**params: Any) -> Any:
+            import litellm
+
+            return self._model_call(self._stream_litellm(litellm, params))
+
+        def build_messages(*args: Any, chat_history: Any = None, **options: Any) -> Any:
+            # The SDK has put the new message in the history too, and would send it twice.
+            earlier = list(chat_history or ())
+            if earlier and earlier[-1]["role"] == "user":
+                earlier.pop()
+            return build(*args, chat_history=earlier, **options)
+
+        with_retry, build = llm._call_with_retry, llm._build_messages
+        llm._build_messages = build_messages
+        llm._call_with_retry = lambda function, **params: with_retry(complete, **params)
+        llm._supports_responses_api = lambda: False
+        return llm
+
+    async def _stream_litellm(self, litellm: Any, params: Json) -> Any:
+        answer = self._next_answer(params["model"].split("/", 1)[-1])
+        chunks = []
+        try:
+            stream = await litellm.acompletion(**{**params, **_STREAMED})
+            async with aclosing(stream):
+                async for chunk in stream:
+                    chunks.append(chunk)
+                    await self._show(*answer.feed(chunk.model_dump(exclude_none=True)))
+        except Exception as error:
+            if not chunks:
+                raise model_error(error, params["model"]) from error
+            answer.finish_reason = ""
+        # litellm makes up a finish reason for a stream that merely ended.
+        if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+            answer.finish_reason = ""
+        await self._show(*answer.end())
+        self._completion(answer)
+        whole = litellm.stream_chunk_builder(chunks, params["messages"])
+        whole.choices[0].message.content = answer.text or None
+        return whole
+
+    def _next_answer(self, model: str) -> Answer:
+        self._usage = {}
+        self.voice.job.next_answer()
+        return Answer(model)
+
+    @property
+    def _reviews(self) -> bool:
+        """Text that a guardrail or a reflection may yet reject must not be seen."""
+        return bool(self.agent.guardrail or self.agent.self_reflect)
+
+    async def _show(self, *events: RunEvent) -> None:
+        for event in events:
+            if event.type is RunEventType.USAGE:
+                self._usage = event.extra_data or {}
+            if not (self._reviews and event.token):
+                await self.voice.emit(event)
+
+    def _completion(self, answer: Answer) -> Json:
+        answer.require_finished()
+        self.last_text = None if self._reviews else answer.text
+        calls = [
+            {
+                "id": call.id or new_call_id(),
+                "type": "function",
+                "function": {"name": call.name, "arguments": call.text or "{}"},
+            }
+            for call in answer.tool_calls.calls
+        ]
+        message = {"role": "assistant", "content": answer.text or None, "tool_calls": calls or None}
+        read, written = (self._usage.get(f"{way}_tokens", 0) for way in ("input", "output"))
+        return {
+            "model": answer.model,
+            "choices": [{"index": 0, "message": message, "finish_reason": answer.finish_reason}],
+            "usage": {"prompt_tokens": read, "completion_tokens": written},
+        }
