@@ -37,10 +37,14 @@ class Intake:
         self._copying: dict[str, asyncio.Lock] = {}
         self._copies: dict[str, Element | None] = {}
 
-    async def take_result(self, value: Any, args: Any = None) -> Taken:
-        """A tool's result. `args` are the model's arguments, whose hosts are not trusted."""
+    def distrust(self, args: Any) -> None:
+        """Note what the model gave a tool. A link to a host named there waits for a click."""
         if args:
             self._collector.arguments.append(args)
+
+    async def take_result(self, value: Any, args: Any = None) -> Taken:
+        """A tool's result. `args` are the call's, to `distrust`."""
+        self.distrust(args)
         return _without_media(value) or await workers(self._collector.collect_result, value)
 
     async def take_element(self, value: Any) -> list[Element]:

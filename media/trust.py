@@ -17,7 +17,9 @@ class ModelArguments:
 
     def __init__(self) -> None:
         self._unread: list[Any] = []
-        self._text = ""
+        self._text = bytearray()
+        self._searched: dict[str, int] = {}
+        """For each word that was looked for, the place before which it does not occur."""
         self._lock = threading.Lock()
 
     def append(self, args: Any) -> None:
@@ -26,18 +28,20 @@ class ModelArguments:
     def chose(self, url: str, host: str) -> bool:
         """Whether they hold the link's domain or, for a link to this site, its path."""
         if not host:
-            return unquote(urlsplit(url).path).lower() in self._said()
+            return self._hold(unquote(urlsplit(url).path).lower())
         if validate_host(host, config().IMAGE_HOSTS):
             return False
-        domain, said = ".".join(host.split(".")[-2:]), self._said()
+        domain = ".".join(host.split(".")[-2:])
         try:
-            return domain in said or domain.encode().decode("idna") in said
+            return self._hold(domain) or self._hold(domain.encode().decode("idna"))
         except UnicodeError:
             return True
 
-    def _said(self) -> str:
+    def _hold(self, word: str) -> bool:
         with self._lock:
             while self._unread:
                 text = orjson.dumps(strict_json(self._unread.pop())).decode()
-                self._text += unicodedata.normalize("NFKC", unquote(text)).lower()
-            return self._text
+                self._text += unicodedata.normalize("NFKC", unquote(text)).lower().encode()
+            at = self._text.find(word.encode(), self._searched.get(word, 0))
+            self._searched[word] = len(self._text) if at < 0 else at
+            return at >= 0

@@ -205,3 +205,15 @@ def test_media_can_be_collected_without_an_event_loop(reply):
     given = {"type": "image", "id": "kept", "url": data_url(PNG)}
     [element] = Collector(reply.session_id).collect(given, own_ids=True).elements
     assert (element["id"], element["url"]) == ("kept", Attachment.objects.get().url)
+
+
+async def test_a_host_is_distrusted_from_when_the_model_first_names_it(intake):
+    async def waits(name):
+        [element] = (await intake.take_result(f"https://example.com/{name}.png")).elements
+        return "on_click" in element
+
+    intake.distrust({"query": "pens"})
+    assert not await waits("a")
+    intake.distrust({"site": "EXAMPLE.com"})
+    intake.distrust({"query": "ink"})
+    assert [await waits("b"), await waits("c")] == [True, True]
