@@ -40,9 +40,9 @@ class PydanticAIProvider(FrameworkProvider):
         agent, taken = await self.make_agent(job, tools=tools)
         agent = agent or Agent()
         _refuse_bare_tools(agent)
-        model = (
-            "" if "model" in taken else job.model if agent.model else model_or_default(job.model)
-        )
+        model = "" if "model" in taken else job.model
+        if not (agent.model or "model" in taken):
+            model = model_or_default(model)
         *history, last = await job.messages()
         relay = Relay(job)
         try:
