@@ -33,6 +33,7 @@ ATTACKS = [
     "[a](<java\tscript:alert(1)>)",
     "<javascript:alert(1)>",
     "\n[a]: vbscript:x\n",
+    '\n[b]: /b "&#xfdd0;0&#xfdd1;"\n\n[b]',
     "[a](data:text/html,x)",
     "![a](//x.test/a.png)",
     "![a][a]",

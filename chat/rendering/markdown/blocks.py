@@ -7,6 +7,7 @@ from typing import NamedTuple
 MAX_BLOCKS = 10_000
 MAX_LINES = 100_000
 
+_OPENERS = " \t`~-+*#0123456789"  # what a fence, item, heading or indented code starts with
 _FENCE = re.compile(r"( {0,3})(`{3,}+(?!.*`)|~{3,})[ \t]*(\S*)")
 _ITEM = re.compile(r"( {0,3})(?:[-+*]|[0-9]{1,9}[.)])(?: {1,4}(?=\S)|[ \t]|$)")
 _HEADINGS = tuple("#" * level + " " for level in range(1, 7))
@@ -103,7 +104,7 @@ class Splitter:
         if self._after_blank and _OUTDENTED.match(line):
             self._close()
         self._after_blank = False
-        if not (self._indent and line.startswith(" " * self._indent)):
+        if line[0] in _OPENERS and not (self._indent and line.startswith(" " * self._indent)):
             if fence := _FENCE.match(line):
                 self._close()
                 self.fence = Fence(fence[2], len(fence[1]), fence[3])

@@ -1,15 +1,13 @@
 """Code blocks, and their colours."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache
+from itertools import islice
 from time import thread_time
-from typing import TYPE_CHECKING
 
+from django_aiui.chat.rendering.markdown.lexers import borrowed_lexer
 from django_aiui.chat.rendering.markdown.options import Options
 from django_aiui.chat.rendering.markdown.text import escape
-
-if TYPE_CHECKING:
-    from pygments.lexer import Lexer
 
 CODE_END = "</code></pre></div>"
 MAX_COLOURED_CHARS = 30_000
@@ -72,26 +70,26 @@ def lexer_name(code: str, language: str) -> str | None:
     return name if name == "json" or not _LONG_RUN.search(code) else None  # JSON's has no regex
 
 
-@lru_cache(maxsize=128)  # A block is coloured as it streams, and again for the next page load.
 def colour(code: str, name: str) -> str:
-    lexer = _lexer(name)
-    deadline = thread_time() + MAX_LEXER_SECONDS
-    runs: list[tuple[str, list[str]]] = [("", [])]
-    # Not `get_tokens`, which rewrites the code.
-    for count, (_, token, text) in enumerate(lexer.get_tokens_unprocessed(code + "\n")):
-        if (kind := _class_of(token)) == runs[-1][0]:
-            runs[-1][1].append(text)
-        else:
-            runs.append((kind, [text]))
-        if count % 16 == 15 and thread_time() > deadline:
-            raise LexerTooSlow
-    texts = ["".join(pieces) for _, pieces in runs]
+    kinds, texts = [""], [""]  # runs of tokens that have the same class
+    with borrowed_lexer(name) as lexer:
+        deadline = thread_time() + MAX_LEXER_SECONDS
+        tokens = lexer.get_tokens_unprocessed(code + "\n")  # `get_tokens` rewrites the code
+        while batch := list(islice(tokens, 16)):
+            if thread_time() > deadline:
+                raise LexerTooSlow
+            for _, token, text in batch:
+                if (kind := _class_of(token)) == kinds[-1]:
+                    texts[-1] += text
+                else:
+                    kinds.append(kind)
+                    texts.append(text)
     if "".join(texts) != code + "\n" or not texts[-1]:  # a lexer may drop what it cannot read
         return escape(code)
     texts[-1] = texts[-1][:-1]
     return "".join(
         f'<span class="hl-{kind}">{escape(text)}</span>' if kind and text else escape(text)
-        for (kind, _), text in zip(runs, texts, strict=True)
+        for kind, text in zip(kinds, texts, strict=True)
     )
 
 
@@ -111,11 +109,3 @@ def _aliases() -> dict[str, str]:
         for name in names.intersection(aliases)
         for alias in aliases
     }
-
-
-@cache
-def _lexer(name: str) -> "Lexer":
-    from pygments.lexers import get_lexer_by_name
-
-    # PHP snippets seldom start with "<?php"; a fence inside Markdown could name any lexer.
-    return get_lexer_by_name(name, startinline=True, handlecodeblocks=False)

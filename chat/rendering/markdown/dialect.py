@@ -5,19 +5,22 @@ so nothing here needs to know where code is: a mark that lands in code is undone
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from django_aiui.chat.rendering.markdown.text import escape
 
-FORMULA = "\ufdd0([0-9]+)\ufdd1"
-LINE_BREAK = "&lt;\ufdd2[bB][rR] ?/?&gt;"
 _INERT = "\ufdd2"  # breaks up the syntax that it stands in
 _TILDE = "\ufdd3"
+FORMULA = "\ufdd0(?P<formula>[0-9]+)\ufdd1"
+LINE_BREAK = f"&lt;{_INERT}[bB][rR] ?/?&gt;"
+
+_FORGED_MARK = re.compile(r"&(?=#(?:[xX]0*+[fF][dD][dD][0-3]|0*+6497[6-9]);)")  # as an entity
+_CJK_STOPS = "，。、；：！？（）「」"
 
 # Each rule: a quick test, the pattern, its replacement.
 _RULES = [
-    # An entity must not forge a mark.
-    ("&#", re.compile(r"&(?=#(?:[xX]0*+[fF][dD][dD][0-3]|0*+6497[6-9]);)"), f"&{_INERT}"),
+    ("&#", _FORGED_MARK, f"&{_INERT}"),
     ("<", re.compile(r"<(?<!\\<)(?=[bB][rR] ?/?>)"), f"<{_INERT}"),
     # A tag that starts a line would turn off Markdown down to the next blank line.
     ("<", re.compile(r"^([-+*>.)0-9 \t]*+)<", re.M), rf"\1{_INERT}<"),
@@ -28,9 +31,7 @@ _RULES = [
     # Chinese and Japanese put no space after a URL.
     (
         "://",
-        re.compile(
-            r"(?<![(<])(?<!\]: )(https?://[^\s<>，。、；：！？（）「」]*+)([，。、；：！？（）「」]?)"
-        ),
+        re.compile(rf"(http(?<![(<]http)(?<!\]: http)s?://[^\s<>{_CJK_STOPS}]*+)([{_CJK_STOPS}]?)"),
         lambda url: f"{url[1]}<{_INERT}{_INERT}{url[2]}" if url[2] else url[0],
     ),
 ]
@@ -73,7 +74,12 @@ def mark(source: str) -> tuple[str, list[Formula]]:
     return source, formulas
 
 
-def unmark(html: str, formulas: list[Formula]) -> str:
+def without_marks(source: str) -> str:
+    """For source that comrak reads unmarked."""
+    return _FORGED_MARK.sub("&amp;", source)
+
+
+def unmark(html: str, formulas: Sequence[Formula]) -> str:
     """Put back what was written."""
     if "\ufdd0" in html:
         html = re.sub(FORMULA, lambda found: escape(formulas[int(found[1])].source), html)

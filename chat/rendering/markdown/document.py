@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from django_aiui.chat.rendering.markdown.blocks import Block
+from django_aiui.chat.rendering.markdown.dialect import without_marks
 from django_aiui.chat.rendering.markdown.options import Options
 from django_aiui.chat.rendering.markdown.parser import parse
 from django_aiui.chat.rendering.markdown.renderer import Renderer
@@ -22,38 +23,44 @@ class Document:
         self.blocks: list[str] = []
         self.renderer = Renderer(options)
         self._definitions: dict[str, str] = {}
+        self._defined_in: dict[str, int] = {}  # the place of each label's block
         self._expansion_left = MAX_EXPANSION
-        # Blocks that may use a definition still to come: place, missing labels, outline.
-        self._waiting: list[tuple[Block, int, set[str], tuple[int, ...]]] = []
+        # Blocks that may use a definition still to come: source, place and outline.
+        # The garbage collector soon stops visiting a plain tuple of such values.
+        self._waiting: list[tuple[str, int, tuple[int, ...]]] = []
 
     def add(self, block: Block) -> str:
-        definitions = ""
-        if not block.fence and "]" in block.source:
-            self._learn(block.source)
-            labels = _labels(block.source)
-            definitions = self._definitions_of(labels)
-            if missing := {label for label in labels if label not in self._definitions}:
-                self._waiting.append((block, len(self.blocks), missing, self.renderer.outline))
+        source, definitions = block.source, ""
+        if not block.fence and "]" in source:
+            if "]:" in source:
+                self._learn(source)
+            if self._definitions:
+                definitions = self._definitions_of(_labels(source))
+            self._waiting.append((source, len(self.blocks), self.renderer.outline))
         self.blocks.append(self.renderer.block(block, definitions))
         return self.blocks[-1]
 
     def resolve(self) -> list[int]:
         """Redraw the blocks whose links were defined further down, and return their places."""
+        waiting, self._waiting = self._waiting, []
+        if not self._definitions:
+            return []
         changed = []
         renderer = Renderer(self.renderer.options)
-        for block, place, missing, outline in self._waiting:
-            if any(label in self._definitions for label in missing):
+        for source, place, outline in waiting:
+            labels = _labels(source)
+            if any(self._defined_in.get(label, 0) > place for label in labels):
                 renderer.outline = outline
-                definitions = self._definitions_of(_labels(block.source))
-                self.blocks[place] = renderer.block(block, definitions)
+                definitions = self._definitions_of(labels)
+                self.blocks[place] = renderer.block(Block(source, None), definitions)
                 changed.append(place)
-        self._waiting = []
         return changed
 
     def _learn(self, source: str) -> None:
         for definition, label in _DEFINITION.findall(source)[:MAX_DEFINITIONS]:
             if len(self._definitions) < MAX_DEFINITIONS and parse(definition) == "":
-                self._definitions.setdefault(_normal(label), definition + "\n\n")
+                self._definitions.setdefault(_normal(label), without_marks(definition) + "\n\n")
+                self._defined_in.setdefault(_normal(label), len(self.blocks))
 
     def _definitions_of(self, labels: Counter[str]) -> str:
         used = []

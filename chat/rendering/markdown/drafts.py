@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from django_aiui.chat.rendering.markdown.blocks import Block, Fence
 from django_aiui.chat.rendering.markdown.code import CODE_END
-from django_aiui.chat.rendering.markdown.ops import Op, diff
+from django_aiui.chat.rendering.markdown.ops import Op, diff, ending_start
+from django_aiui.chat.rendering.markdown.options import Options
 from django_aiui.chat.rendering.markdown.renderer import Renderer
 from django_aiui.chat.rendering.markdown.text import UNFIT, escape
 
-SHORT_WINDOW = 200  # past this, finished list items and table rows are left behind
+SHORT_WINDOW = 100  # past this, finished list items and table rows are left behind
 LONG_WINDOW = 2_000  # past this, anything is
+_NEAR_END = 200  # where a long window is cut
 
 _MARKUP = re.compile(rf"[\n\r*_`~$\\\[\]<>|&{UNFIT}]").search
 _LINE_END = re.compile(rf"[\n\r{UNFIT}]").search
@@ -22,13 +24,13 @@ _LINE_END = re.compile(rf"[\n\r{UNFIT}]").search
 # A line that does not yet show what it is: "-" may become an item, an underline or a rule.
 _UNDECIDED = re.compile(r"[-+*_=#>|:`~$\\ \t]*+|[ \t]*+(?:```|~~~).*|[ \t]*+[0-9]++[.)][ \t]*")
 _MAYBE_CLOSING = re.compile(r"\n {0,3}(?:`{0,20}|~{0,20})[ \t]{0,8}")
-_UNFINISHED_LINK = re.compile(r"!?\[([^\[\]\n]*+)\]\([^\s)]*+\Z")
+_UNFINISHED_LINK = re.compile(r"\[([^\[\]\n]*+)\]\([^\s)]*+\Z")
 _PAYLOAD = re.compile(r"(\]\(data:)[^\s)]++")
 _LAST_ITEM = re.compile(r".*\n(?=(?:[-+*]|[0-9]{1,9}[.)]) +\S)", re.S)
 _TABLE_HEAD = re.compile(r"^.*\n[ |:]*+-[-|: ]*+\n", re.M)
 _FENCE_LINE = re.compile(r"^[ \t]*+(?:```|~~~).*\n", re.M)
 # Matched against reversed HTML: the closing tags of the blocks that the last text is in.
-_CLOSING_TAGS = re.compile(r"(?:>(?:vid|p|il|lu|lo|[1-6]h|etouqkcolb|erp/<>edoc)/<)*")
+_BLOCK_ENDS = re.compile(r"(?:>(?:vid|p|il|lu|lo|[1-6]h|etouqkcolb|erp/<>edoc)/<)*")
 _TEXT_ENDS = ("</p>", "</li>", "</h", "</code>")
 _TABLE_END = "</tbody></table></div>"
 
@@ -61,12 +63,12 @@ class Draft:
 class CodeDraft(Draft):
     """Plain text: the colours come when the fence closes."""
 
+    fence: Fence
     _DEPTH = 4
 
-    def __init__(self, fence: Fence, renderer: Renderer) -> None:
+    def __init__(self, fence: Fence, options: Options) -> None:
         super().__init__(fence)
-        self._dedent = fence.dedent
-        self._empty = renderer.block(Block("", fence))
+        self._empty = Renderer(options, colours=False).block(Block("", fence))
         self._held = "\n"
         self._skip = 1  # the line break of the opening fence
 
@@ -80,7 +82,7 @@ class CodeDraft(Draft):
             text, self._held = text[:last], text[last:]
         self.depth = 0 if self._held else self._DEPTH
         if text:
-            text, self._skip = self._dedent(text)[self._skip :], 0
+            text, self._skip = self.fence.dedent(text)[self._skip :], 0
         if text:
             self.typed.append(text)
             ops.append(["t", self._DEPTH, text])
@@ -108,9 +110,9 @@ _OPENINGS = {
 class MarkdownDraft(Draft):
     """Parses a window on the end of the block, and sends what changed."""
 
-    def __init__(self, renderer: Renderer, outline: tuple[int, ...]) -> None:
+    def __init__(self, options: Options, outline: tuple[int, ...]) -> None:
         super().__init__(None)
-        self._renderer = renderer
+        self._options = options
         self._outline = outline
         self._source = ""
         self._drawn = ""  # the source that is on the page
@@ -139,8 +141,8 @@ class MarkdownDraft(Draft):
         start = source.rfind("\n") + 1
         if _UNDECIDED.fullmatch(source, start) or (start and source[start:].isdigit()):
             return source[:start].rstrip()
-        if "](" in source:
-            source = _UNFINISHED_LINK.sub(r"\1", source)
+        if "](" in source and (link := _UNFINISHED_LINK.search(source, start)):
+            source = source[: link.start()].removesuffix("!") + link[1]
         return source.rstrip("*`") if source.endswith((" *", " **", " `")) else source
 
     def _draw(self, source: str) -> list[Op]:
@@ -163,8 +165,7 @@ class MarkdownDraft(Draft):
         return joint.closing + (self._render(source) if joint.context else html) + self._outer
 
     def _render(self, source: str) -> str:
-        self._renderer.restart(self._outline)
-        return self._renderer.markdown(source)
+        return Renderer(self._options, self._outline, colours=False).markdown(source)
 
     def _place_cursor(self, visible: str) -> None:
         self.depth = 0
@@ -179,13 +180,15 @@ class MarkdownDraft(Draft):
         source = self._source
         if self._shown.endswith(_TABLE_END + "</div>"):
             cut = source.rfind("\n") + 1
+            if (head := _TABLE_HEAD.search(source)) and head.end() == cut:
+                cut = 0  # a head alone has no body for the next window to go on in
         elif self._shown.endswith(("</ul></div>", "</ol></div>")):
             cut = item.end() if (item := _LAST_ITEM.match(source)) else 0
         else:
             cut = 0
         whole_item = len(source) - cut <= LONG_WINDOW
         if not whole_item:
-            near = len(source) - SHORT_WINDOW
+            near = len(source) - _NEAR_END
             cut = source.rfind("\n", near) + 1 or source.rfind(" ", near) + 1 or len(source)
         if not cut:
             return []
@@ -201,7 +204,7 @@ class MarkdownDraft(Draft):
         fences = _FENCE_LINE.findall(left) if may_be_in_code else []
         cursor = _cursor_in(shown) if len(fences) % 2 else None
         if cursor is not None and shown.startswith(CODE_END, cursor):
-            closing, context = CODE_END, fences[-1].lstrip()[:SHORT_WINDOW]
+            closing, context = CODE_END, fences[-1].lstrip()[:_NEAR_END]
         else:
             closing = next(end for end in _OPENINGS if shown.endswith(end + "</div>"))
             if closing == _TABLE_END:
@@ -214,7 +217,6 @@ class MarkdownDraft(Draft):
 
 def _cursor_in(html: str) -> int | None:
     """Where more words would go, unless the HTML ends in a table or a rule."""
-    closing = _CLOSING_TAGS.match(html[:-200:-1])
-    cursor = len(html) - (closing.end() if closing else 0)
+    cursor = ending_start(html, _BLOCK_ENDS)
     is_innermost = html.startswith(_TEXT_ENDS, cursor) and not html.endswith("</table>", 0, cursor)
     return cursor if is_innermost else None

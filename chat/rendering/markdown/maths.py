@@ -1,10 +1,10 @@
 """LaTeX as MathML."""
 
 import re
-from functools import lru_cache
 from html import unescape
 from xml.etree.ElementTree import Element
 
+from django_aiui.chat.rendering.markdown.caching import remembered
 from django_aiui.chat.rendering.markdown.text import clean, escape
 
 MAX_FORMULA_CHARS = 3_000
@@ -31,7 +31,7 @@ _ATTRIBUTE = re.compile(
 _VALUE = re.compile(r"[a-z -]+|-?[0-9]?(?:\.[0-9]+)?(?:em|ex|pt|px)?")
 
 
-@lru_cache(maxsize=256)
+@remembered(megabytes=4)  # a draft draws its formulas again at each change
 def mathml(tex: str, display: bool) -> str | None:
     """None for a formula that cannot be drawn."""
     from latex2mathml.converter import convert_to_element
@@ -54,13 +54,14 @@ def _serialise(element: Element, depth: int) -> str:
         raise RecursionError
     tag = element.tag
     if tag in _TOKENS and not len(element):
-        content = escape(clean(_ESCAPED_SIGN.sub("", unescape(element.text or ""))))
+        content = element.text or ""
+        if not content.isalnum():
+            content = escape(clean(_ESCAPED_SIGN.sub("", unescape(content))))
     else:
         tag = tag if _LAYOUT.fullmatch(tag) else "mrow"
-        content = "".join(_serialise(child, depth + 1) for child in element)
-    attributes = "".join(
-        f' {name}="{value}"'
-        for name, value in element.attrib.items()
-        if _ATTRIBUTE.fullmatch(name) and _VALUE.fullmatch(value)
-    )
+        content = "".join([_serialise(child, depth + 1) for child in element])
+    attributes = ""
+    for name, value in element.items():
+        if _ATTRIBUTE.fullmatch(name) and _VALUE.fullmatch(value):
+            attributes += f' {name}="{value}"'
     return f"<{tag}{attributes}>{content}</{tag}>"

@@ -9,13 +9,13 @@ All but "b" act on the element reached by stepping `depth` times to the last chi
 """
 
 import re
+from html import unescape
 from typing import Any
-
-from django_aiui.chat.rendering.markdown.text import unescape
 
 Op = list[Any]
 
 _TAG = re.compile(r"(<[^>]*>)")
+_CLOSING_TAGS = re.compile(r"(?:>[a-z1-6]++/<)*+")  # reversed
 
 
 def diff(old: str, new: str) -> list[Op]:
@@ -24,13 +24,15 @@ def diff(old: str, new: str) -> list[Op]:
         return []
     if not old:
         return [["h", 0, new]]
-    start = _shared(old, new)
-    removed, added = _levels(old[start:]), _levels(new[start:])
     ops: list[Op] = []
-    # Outermost first, which leaves the element that holds the change as a last child.
-    for depth, (text, _, nodes) in enumerate(reversed(removed)):
-        if text or nodes:
-            ops.append(["x", depth, nodes, len(unescape(text).encode("utf-16-le")) // 2])
+    start = ending_start(old, _CLOSING_TAGS)
+    if not new.startswith(old[:start]):  # most changes only add, and need no search
+        start = _shared(old, new)
+        # Outermost first, which leaves the element that holds the change as a last child.
+        for depth, (text, _, nodes) in enumerate(reversed(_levels(old[start:]))):
+            if text or nodes:
+                ops.append(["x", depth, nodes, len(unescape(text).encode("utf-16-le")) // 2])
+    added = _levels(new[start:])
     depth = len(added)
     for text, html, _ in added:
         depth -= 1
@@ -39,6 +41,12 @@ def diff(old: str, new: str) -> list[Op]:
         if html:
             ops.append(["h", depth, html])
     return ops
+
+
+def ending_start(html: str, reversed_ending: re.Pattern[str]) -> int:
+    """Where a short ending starts. A pattern can only be matched forwards, so it is reversed."""
+    found = reversed_ending.match(html[:-200:-1])
+    return len(html) - (found.end() if found else 0)
 
 
 def _shared(old: str, new: str) -> int:

@@ -9,9 +9,8 @@ import comrak
 MAX_DEPTH = 100  # browsers flatten what is nested much deeper
 MAX_COLUMNS = 200
 
-_DEEP_LINE = re.compile(
-    r"^(?:[ \t]*+(?:>|[-+*][ \t]|[0-9]++[.)][ \t])){40}(?![-* \t]*$)|>{40}", re.M
-)
+# A pattern that starts with a line break is searched for far sooner than one that starts with "^".
+_DEEP_LINE = re.compile(r"\n(?:[ \t]*+(?:>|[-+*][ \t]|[0-9]++[.)][ \t])){40}(?![-* \t]*$)", re.M)
 _DELIMITER_ROW = re.compile(r"^[ \t>|:]*+-[-|: \t]*+$", re.M)
 # comrak recurses for each e-mail address in a line, until the process dies. An entity may be "@".
 _MANY_ADDRESSES = re.compile(r"^(?:[^@&\n]*+[@&]){100}", re.M)
@@ -26,9 +25,9 @@ def parse(source: str) -> str | None:
     """comrak's HTML, with raw HTML escaped; None if the text is nested beyond reason."""
     if len(source) < MAX_DEPTH:
         return comrak.render_markdown(source, _extensions(True, True), None, _RENDER)
-    if _DEEP_LINE.search(source):
+    if _DEEP_LINE.search("\n" + source) or (">" in source and ">" * 40 in source):
         return None
-    extensions = _extensions(_autolinks_fit(source), _tables_fit(source))
+    extensions = _extensions(_wants_autolinks(source), _tables_fit(source))
     html = comrak.render_markdown(source, extensions, None, _RENDER)
     return None if _is_too_deep(html) else html
 
@@ -41,8 +40,12 @@ def _extensions(autolinks: bool, tables: bool) -> comrak.ExtensionOptions:
     return extensions
 
 
-def _autolinks_fit(source: str) -> bool:
-    if source.count("@") + source.count("&") > 100 and _MANY_ADDRESSES.search(source):
+def _wants_autolinks(source: str) -> bool:
+    """Looking for them takes comrak longer than the rest of a paragraph does."""
+    if "@" in source or "&" in source:
+        if source.count("@") + source.count("&") > 100 and _MANY_ADDRESSES.search(source):
+            return False
+    elif "://" not in source and "www." not in source:
         return False
     return source.count(")") < 100 or not _MANY_PARENTHESES.search(source)
 
@@ -51,12 +54,14 @@ def _tables_fit(source: str) -> bool:
     """Short rows are padded, so a wide header could make far more cells than there is text."""
     if "|" not in source:
         return True
-    columns = max((row.count("|") for row in _DELIMITER_ROW.findall(source)), default=0)
-    return columns <= MAX_COLUMNS and columns * source.count("\n") <= 2 * len(source)
+    most = min(MAX_COLUMNS, 2 * len(source) // max(source.count("\n"), 1))
+    return source.count("|") <= most or all(
+        row.count("|") <= most for row in _DELIMITER_ROW.findall(source)
+    )
 
 
 def _is_too_deep(html: str) -> bool:
-    if html.count("</") <= MAX_DEPTH:
+    if len(html) < 9 * MAX_DEPTH or html.count("</") <= MAX_DEPTH:  # "<em></em>" is the shortest
         return False
     steps = (-1 if closing else 1 for closing in _NESTING_TAG.findall(html))
     return max(accumulate(steps), default=0) > MAX_DEPTH

@@ -1,6 +1,8 @@
 """One block as HTML."""
 
 import re
+from collections.abc import Sequence
+from html import unescape
 
 from django_aiui.chat.rendering.markdown import links
 from django_aiui.chat.rendering.markdown.blocks import Block
@@ -16,7 +18,7 @@ from django_aiui.chat.rendering.markdown.dialect import (
 from django_aiui.chat.rendering.markdown.maths import MAX_FORMULA_CHARS, mathml
 from django_aiui.chat.rendering.markdown.options import Options
 from django_aiui.chat.rendering.markdown.parser import parse
-from django_aiui.chat.rendering.markdown.text import escape, unescape
+from django_aiui.chat.rendering.markdown.text import escape
 
 # What one text may spend on colours and formulas, in characters of code; the rest stays plain.
 # It is counted, not timed, so that a text always gives the same HTML.
@@ -28,50 +30,55 @@ _FORMULA_COST = 12
 MAX_MARKUP = 100_000  # signs in one block; with more, it is shown as it was written
 
 # comrak escapes all text and attributes, so every "<" in its HTML starts one of its own tags.
-_SPECIAL = re.compile(
-    '<pre><code(?: class="language-(?P<language>[^"]*)")?>(?P<code>[^<]*)</code></pre>'
-    "|<code>(?P<span>[^<]*)</code>"
-    '|<a href="(?P<href>[^"]*)"(?P<link>[^>]*)>'
-    "|</a>(?P<link_end>)"
-    '|<img src="(?P<src>[^"]*)" alt="(?P<image>[^"]*)"[^>]*>'
-    "|<h(?P<heading>[1-6])>"
-    '|<input type="checkbox"(?P<task>[^>]*)/>'
-    f"|{FORMULA.replace('(', '(?P<formula>')}"
+_SPECIAL_TAG = re.compile(
+    "<(?:"
+    'pre><code(?: class="language-(?P<language>[^"]*)")?>(?P<code>[^<]*)</code></pre>'
+    "|code>(?P<span>[^<]*)</code>"
+    '|a href="(?P<href>[^"]*)"(?P<link>[^>]*)>'
+    "|/a>(?P<link_end>)"
+    '|img src="(?P<src>[^"]*)" alt="(?P<image>[^"]*)"[^>]*>'
+    "|h(?P<heading>[1-6])>"
+    '|input type="checkbox"(?P<task>[^>]*)/>'
+    ")"
+)
+_SPECIAL = re.compile(  # searched more slowly, so only where there may be more than tags
+    f"{_SPECIAL_TAG.pattern}|{FORMULA}"
     "|data:(?P<payload>image/[a-z+]+);base64,[A-Za-z0-9+/=]{32,}"  # of an image that was cut short
     f"|{LINE_BREAK}(?P<line_break>)"
 )
 _EMPTY = re.compile(r"<h[1-6]></h[1-6]>|<th(?: [^>]*)?></th>")
-_BREAK_BY_FORMULA = re.compile('<br />(?=<span class="aiui-math")|(?<=</math></span>)<br />')
+_BREAK_BY_FORMULA = re.compile('<br />(?:(?=<span class="aiui-math")|(?<=</math></span><br />))')
 _CONTINUED = "\ufdd1"  # stands for a formula's later lines, until their line breaks are gone
 
 # `dir="auto"` skips children that have their own, so an item's first paragraph has none.
-_DRESS = [
-    ("<p>", '<p dir="auto">'),
-    ('<li><p dir="auto">', "<li><p>"),
-    ("<li>", '<li dir="auto">'),
-    ('<blockquote><p dir="auto">', "<blockquote><p>"),
-    ("<blockquote>", '<blockquote dir="auto">'),
-    ("<table>", '<div class="aiui-table" dir="auto" tabindex="0"><table>'),
-    ("</table>", "</table></div>"),
-]
+_DRESS = {
+    "<p>": [("<p>", '<p dir="auto">')],
+    "<li>": [('<li><p dir="auto">', "<li><p>"), ("<li>", '<li dir="auto">')],
+    "<blockquote>": [
+        ('<blockquote><p dir="auto">', "<blockquote><p>"),
+        ("<blockquote>", '<blockquote dir="auto">'),
+    ],
+    "<table>": [
+        ("<table>", '<div class="aiui-table" dir="auto" tabindex="0"><table>'),
+        ("</table>", "</table></div>"),
+    ],
+}
 
 
 class Renderer:
     """Renders the blocks of one text, in order."""
 
-    def __init__(self, options: Options, *, colours: bool = True) -> None:
+    def __init__(
+        self, options: Options, outline: tuple[int, ...] = (), *, colours: bool = True
+    ) -> None:
         self.options = options
-        self.allowance = ALLOWANCE
-        self.outline: tuple[int, ...] = ()  # the levels of the headings above this point
+        self.outline = outline  # the levels of the headings above this point
         self._colours = colours
-        self._lexers: set[str] = set()
-        self._formulas: list[Formula] = []
-        self._links: list[bool] = []  # for each open link, whether its tag was written
+        self._allowance = ALLOWANCE
+        self._lexers: tuple[str, ...] = ()
+        self._formulas: Sequence[Formula] = ()
+        self._links: tuple[bool, ...] = ()  # for each open link, whether its tag was written
         self._drawn = False  # whether the last formula became MathML
-
-    def restart(self, outline: tuple[int, ...]) -> None:
-        """Get ready to draw again a block that came under the headings in `outline`."""
-        self.allowance, self.outline = ALLOWANCE, outline
 
     def block(self, block: Block, definitions: str = "") -> str:
         if block.fence:
@@ -88,13 +95,17 @@ class Renderer:
             return f'<p class="aiui-plain" dir="auto">{escape(source)}</p>'
         if "></h" in html or "></th>" in html:  # an empty heading confuses screen readers
             html = _EMPTY.sub(lambda empty: "<td></td>" if empty[0][1] == "t" else "", html)
-        html = _SPECIAL.sub(self._rewrite, html.replace("\r", " "))
+        special = _SPECIAL if marked != source or ";base64," in html else _SPECIAL_TAG
+        html = special.sub(self._rewrite, html.replace("\r", " "))
         if self._formulas:
             html = html.replace(f"<br />{_CONTINUED}", "").replace(_CONTINUED, "")
             html = _BREAK_BY_FORMULA.sub("", html)
-        for plain, dressed in _DRESS:
-            html = html.replace(plain, dressed)
-        return unmark(html, [])
+            self._formulas = ()
+        for tag, changes in _DRESS.items():
+            if tag in html:
+                for plain, dressed in changes:
+                    html = html.replace(plain, dressed)
+        return html if marked == source else unmark(html, ())
 
     def code(self, code: str, language: str) -> str:
         return code_block(self._coloured(code, language) or escape(code), language, self.options)
@@ -102,9 +113,11 @@ class Renderer:
     def _coloured(self, code: str, language: str) -> str | None:
         if not self._colours or not (name := lexer_name(code, language)):
             return None
-        if not self._spend(len(code) + (0 if name in self._lexers else _LEXER_COST)):
+        is_new = name not in self._lexers
+        if not self._spend(len(code) + is_new * _LEXER_COST):
             return None
-        self._lexers.add(name)
+        if is_new:
+            self._lexers += (name,)
         try:
             return colour(code, name)
         except LexerTooSlow:
@@ -112,9 +125,9 @@ class Renderer:
             return None
 
     def _spend(self, cost: int) -> bool:
-        if cost > self.allowance:
+        if cost > self._allowance:
             return False
-        self.allowance -= cost
+        self._allowance -= cost
         return True
 
     def _rewrite(self, found: re.Match[str]) -> str:
@@ -127,10 +140,11 @@ class Renderer:
             case "link":
                 url = unmark_url(found["href"])
                 tag = "" if any(self._links) else links.open_link(url, self._written(found["link"]))
-                self._links.append(bool(tag))
+                self._links += (bool(tag),)
                 return tag + url if tag and found.string.startswith("</a>", found.end()) else tag
             case "link_end":
-                return "</a>" if self._links.pop() else ""
+                was_written, self._links = self._links[-1], self._links[:-1]
+                return "</a>" if was_written else ""
             case "image":
                 url, alt = unmark_url(found["src"]), self._written(found["image"])
                 return links.image(url, alt, self.options, in_link=any(self._links))

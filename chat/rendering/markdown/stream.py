@@ -7,7 +7,6 @@ from django_aiui.chat.rendering.markdown.document import Document
 from django_aiui.chat.rendering.markdown.drafts import CodeDraft, Draft, MarkdownDraft
 from django_aiui.chat.rendering.markdown.ops import Op, diff
 from django_aiui.chat.rendering.markdown.options import current_options
-from django_aiui.chat.rendering.markdown.renderer import Renderer
 from django_aiui.chat.rendering.markdown.text import clean
 
 MAX_DIFFED_CHARS = 20_000
@@ -20,10 +19,8 @@ class Stream:
     """
 
     def __init__(self) -> None:
-        options = current_options()
         self._splitter = Splitter()
-        self._document = Document(options)
-        self._draft_renderer = Renderer(options, colours=False)
+        self._document = Document(current_options())
         self._draft = self._new_draft()
         self._after_return = False
 
@@ -68,6 +65,7 @@ class Stream:
         return ops
 
     def _new_draft(self) -> Draft:
+        renderer = self._document.renderer
         if fence := self._splitter.fence:
-            return CodeDraft(fence, self._draft_renderer)
-        return MarkdownDraft(self._draft_renderer, self._document.renderer.outline)
+            return CodeDraft(fence, renderer.options)
+        return MarkdownDraft(renderer.options, renderer.outline)

@@ -8,17 +8,13 @@ _UNFIT = re.compile(f"[{UNFIT}]")
 
 
 def clean(text: str) -> str:
-    return _UNFIT.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return _UNFIT.sub("\ufffd", text)
 
 
 def escape(text: str) -> str:
     """Escape exactly as comrak does, so that equal text is equal HTML."""
     return (
         text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
-    )
-
-
-def unescape(html: str) -> str:
-    return (
-        html.replace("&quot;", '"').replace("&gt;", ">").replace("&lt;", "<").replace("&amp;", "&")
     )
