@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 from datetime import timedelta
 
 from django.conf import settings
@@ -12,8 +11,9 @@ from django_aiui.chat.models import BotMessage, Message, Run
 from tests.bots import plays
 from tests.bots.conftest import settled
 from tests.bots.platforms import Delivery, Sent, StandIn
+from tests.docs.examples import example
 from tests.harness.plays import play
-from tests.harness.processes import ROOT, until
+from tests.harness.processes import until
 
 
 def say(text, **options):
@@ -89,8 +89,7 @@ class Intranet(StandIn):
 
 
 def test_the_manuals_own_platform_works(start_site, owner, tmp_path):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/bots.md").read_text(), re.S)
-    (tmp_path / "intranet.py").write_text(next(code for code in examples if "(Platform)" in code))
+    (tmp_path / "intranet.py").write_text(example("docs/bots.md", "(Platform)"))
     with Intranet() as chat:
         entry = {"BACKEND": "intranet.Intranet", "OWNER": owner.username, "ALLOW": [7]}
         entry["OPTIONS"] = {"url": chat.url, "secret": "open sesame"}

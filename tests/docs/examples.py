@@ -1,7 +1,10 @@
 """The manual's code blocks, for tests to run as they stand."""
 
 import re
+import sys
 import textwrap
+from contextlib import contextmanager
+from unittest import mock
 
 from tests.harness.processes import ROOT
 
@@ -31,3 +34,24 @@ def run(code, **names):
     """The names that Python code leaves behind. It starts with the given ones."""
     exec(code, names)
     return names
+
+
+def save(folder, *files):
+    """Add each text to the end of the file that its first line names, as in `# shop/hooks.py`."""
+    for text in files:
+        path = folder / re.match(r"# ([\w/]+\.\w+)", text)[1]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write(text)
+
+
+@contextmanager
+def shop_package(folder, *files):
+    """Lets this process import the manual's `shop`, made of these files."""
+    save(folder, "# shop/__init__.py\n", *files)
+    try:
+        with mock.patch.object(sys, "path", [str(folder), *sys.path]):
+            yield
+    finally:
+        for name in [name for name in sys.modules if name.partition(".")[0] == "shop"]:
+            del sys.modules[name]

@@ -1,5 +1,6 @@
-"""The nginx file and the systemd unit's command of docs/deployment.md, as they stand."""
+"""The nginx file, and the systemd unit's command and variables, of docs/deployment.md."""
 
+import json
 import re
 import shlex
 import ssl
@@ -10,13 +11,14 @@ from contextlib import ExitStack
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from aiui_site.data_dir import secret_key
 from tests.chat.plays import script
+from tests.docs.examples import example
 from tests.faults.plays import Counting, Tab, begin
 from tests.harness.client import Client
 from tests.harness.deployment import at_once
-from tests.harness.processes import ROOT, Process, free_port, program
+from tests.harness.processes import Process, free_port, program
 
-PAGE = (ROOT / "docs" / "deployment.md").read_text()
 AROUND = """
 daemon off; master_process off; pid nginx.pid; events {}
 http {
@@ -29,7 +31,6 @@ CERTIFICATE = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key
 
 
 def nginx_before(sites, port, folder):
-    config = re.search("```nginx\n(.*?)```", PAGE, re.DOTALL)[1]
     here = {
         ":8001": f":{sites[0].port}",
         ":8002": f":{sites[1].port}",
@@ -37,17 +38,26 @@ def nginx_before(sites, port, folder):
         "/etc/ssl/aiui": str(folder),
         "/var/log/nginx": str(folder),
     }
-    (folder / "nginx.conf").write_text(
-        AROUND % re.sub("|".join(here), lambda m: here[m[0]], config)
-    )
+    config = example("docs/deployment.md", "upstream aiui", here)
+    (folder / "nginx.conf").write_text(AROUND % config)
     subprocess.run([program("openssl"), *CERTIFICATE.split()], cwd=folder, check=True)
     command = [program("nginx", "/usr/sbin"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
     return Process(command, port)
 
 
 def as_the_unit_would(deployment, url):
-    site = deployment.new_site({"SHUTDOWN_GRACE": 0.5}, {"AIUI_URL": url})
-    arguments = re.search("^ExecStart=.*/django-aiui (.*)", PAGE, re.MULTILINE)[1]
+    here = {
+        "https://chat.example.com": url,
+        "/var/lib/aiui": deployment.folder,
+        "SECRET_KEY=...": f"SECRET_KEY={secret_key(deployment.folder)}",
+        "postgres://aiui:password@127.0.0.1/aiui": deployment.env["DATABASE_URL"],
+        "redis://127.0.0.1:6379/0": deployment.redis,
+    }
+    lines = example("docs/deployment.md", "AIUI_SECRET_KEY=", here).splitlines()
+    env = dict.fromkeys(deployment.env, "") | dict(line.split("=", 1) for line in lines)
+    site = deployment.new_site({"SHUTDOWN_GRACE": 0.5}, env)
+    unit = example("docs/deployment.md", "[Service]")
+    arguments = re.search("^ExecStart=.*/django-aiui (.*)", unit, re.MULTILINE)[1]
     site.command = [
         sys.executable,
         "manage.py",
@@ -67,7 +77,8 @@ def test_a_rolling_restart_behind_nginx(deployments, tmp_path):
         client = stack.enter_context(Client(url, None))
         client.use_login(deployment.new_login())
         assert client.get("").status_code == 200
-        assert client.get("api/health").json()["channel_layer"] == "ok"
+        health = json.loads(example("docs/deployment.md", '"status"'))
+        assert client.get("api/health").json() == health
         assert client.post("sessions", content=bytes(65 * 2**20)).status_code == 413
         assert "data: " in client.post("run", json={"message": script("quokka")}).text
         assert len(client.get("sessions?q=quokka").json()["sessions"]) == 1

@@ -1,4 +1,3 @@
-import re
 import signal
 import socket
 import stat
@@ -7,8 +6,7 @@ import sys
 
 import pytest
 
-from django_aiui.testing.model_server import ModelServer, ToolCall, Turn
-from tests.harness.processes import ROOT, free_port, until
+from tests.harness.processes import free_port, until
 from tests.site.projects import draw_a_chart, login_link, static_urls
 
 
@@ -29,19 +27,6 @@ def test_an_empty_folder_gives_a_chat_that_survives_a_restart(project):
     data = [path for path in (project.folder / "var").rglob("*") if path.is_file()]
     assert len(data) > 2
     assert {stat.S_IMODE(path.stat().st_mode) for path in data} == {0o600}
-
-
-def test_the_quickstarts_files_are_read_from_the_working_folder(project):
-    guide = (ROOT / "docs" / "quickstart.md").read_text()
-    for name, text in re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", guide, re.DOTALL):
-        (project.folder / name).write_text(text)
-    with ModelServer([Turn(tool_calls=[ToolCall("stock", {"item": "ink"})]), "Twelve."]) as model:
-        admin = project.admin(project.serve("--settings", "mysite", **model.env))
-        reply = admin.say("How much ink is there?")
-
-    assert [call["result"] for call in reply["toolCalls"]] == [12]
-    assert "our warehouse" in model.requests[0].messages[0]["content"]
-    assert "Warehouse" in admin.get("").text
 
 
 @pytest.mark.parametrize("server", ["daphne", "uvicorn", "runserver"])

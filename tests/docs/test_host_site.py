@@ -1,14 +1,13 @@
 """docs/host-site.md, followed word for word in a new project."""
 
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.docs.examples import example, run, save
 from tests.harness.processes import ROOT, Process, free_port, program
-from tests.site.projects import Project, draw_a_chart, log_in, static_urls
+from tests.site.projects import draw_a_chart, log_in, static_urls
 
 GUIDE = (ROOT / "docs" / "host-site.md").read_text()
 SETTINGS = "from shop.settings import *\n"
@@ -39,35 +38,14 @@ http {
 """
 
 
-@pytest.fixture(scope="module")
-def new_project(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("guide")
-    subprocess.run([sys.executable, "-m", "django", "startproject", "shop", folder], check=True)
-    for name, lines in re.findall(r"```python\n# (\w+\.py)\n(.*?)```", GUIDE, re.DOTALL):
-        with (folder / "shop" / name).open("a") as file:
-            file.write(lines)
-    with (folder / "shop" / "settings.py").open("a") as file:
-        file.write(re.search(r"`(LOGIN_URL = .*?)`", GUIDE)[1])
-    project = Project(folder, "shop.settings")
-    assert "no issues" in project.run("check")
-    project.run("migrate")
-    ada = ["--noinput", "--username", "ada", "--email", "ada@example.com"]
-    project.run("createsuperuser", *ada, DJANGO_SUPERUSER_PASSWORD="secret")
-    return project
-
-
-@pytest.fixture
-def project(new_project):
-    with new_project:
-        yield new_project
-
-
 def ada_at(project, url):
     return log_in(project.visitor(f"{url}/assistant"), "ada", "secret")
 
 
-def test_the_few_lines_are_the_whole_integration(project):
-    ada = ada_at(project, project.runserver().url)
+def test_the_few_lines_are_the_whole_integration(project, project_shell):
+    port = free_port()
+    lines = example("docs/host-site.md", "py migrate", {"runserver": f"runserver {port}"})
+    ada = ada_at(project, project.enter_context(project_shell.server(lines, port)).url)
 
     draw_a_chart(ada)
 
@@ -76,8 +54,8 @@ def test_the_few_lines_are_the_whole_integration(project):
 
 
 def test_the_guides_hook_decides_who_may_chat(project):
-    hook, setting = re.findall(r"```python\n([^`]*can_chat.*?)```", GUIDE, re.DOTALL)
-    (project.folder / "shop" / "hooks.py").write_text(hook)
+    save(project.folder, example("docs/host-site.md", "def can_chat"))
+    setting = example("docs/host-site.md", "CAN_CHAT")
     (project.folder / "hooked.py").write_text(SETTINGS + setting)
     server = project.runserver("--settings", "hooked")
     ada = ada_at(project, server.url)
@@ -86,6 +64,18 @@ def test_the_guides_hook_decides_who_may_chat(project):
     project.run("shell", "-c", "User.objects.get().groups.create(name='Chat')")
 
     assert ada.say("1 + 1", "allowed")["status"] == "completed"
+
+
+def test_visitors_may_send_five_messages_a_minute(start_site):
+    site = start_site(run(example("docs/host-site.md", "ANONYMOUS_LIMITS"))["AIUI"])
+
+    def a_visitors_six_sends():
+        visitor = site.client(anonymous=True)
+        body = {"content": "1 + 1"}
+        return [visitor.post("api/chat/send", json=body).status_code for _ in range(6)]
+
+    # Six pass if the clock's minute turns among them.
+    assert [200] * 5 + [429] in (a_visitors_six_sends() for _ in range(2))
 
 
 def test_the_chat_never_finds_djangos_default_sqlite_locked(project):
@@ -140,18 +130,18 @@ def test_a_host_keeps_the_transaction_mode_that_it_chose(project):
 
 
 def test_the_guides_receiver_reports_a_failed_reply(project):
-    receiver = re.search(r"```python\n(# shop/receivers.*?)```", GUIDE, re.DOTALL)[1]
-    (project.folder / "shop" / "receivers.py").write_text(receiver)
+    save(project.folder, example("docs/host-site.md", "# shop/receivers.py"))
 
     assert "Subject: [Django] A reply failed" in project.run("shell", "-c", ONE_FAILURE)
 
 
-def test_a_wsgi_site_reads_alone_and_chats_with_the_nginx_recipe(project, tmp_path):
+def test_a_wsgi_site_reads_alone_and_chats_with_the_nginx_recipe(project, project_shell, tmp_path):
     nginx = program("nginx", "/usr/sbin")
-    wsgi, daphne = project.runserver("--noasgi"), project.daphne("shop.asgi:application")
-    recipe = re.search(r"```nginx\n(.*?)```", GUIDE, re.DOTALL)[1]
-    recipe = recipe.replace(":8000;", f":{wsgi.port};").replace(":8001;", f":{daphne.port};")
-    port = free_port()
+    wsgi, beside = project.runserver("--noasgi"), free_port()
+    command = example("docs/host-site.md", "daphne --port", {"8001": beside})
+    daphne = project.enter_context(project_shell.server(command, beside))
+    ports = {":8000;": f":{wsgi.port};", ":8001;": f":{beside};"}
+    recipe, port = example("docs/host-site.md", "proxy_pass", ports), free_port()
     (tmp_path / "nginx.conf").write_text(NGINX % (port, recipe))
 
     with Process([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"], port):
