@@ -10,7 +10,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
 from django.core.handlers.asgi import ASGIRequest
 from django.db import connections, transaction
-from django.http import Http404, QueryDict
+from django.http import Http404, HttpResponse, JsonResponse, QueryDict
 from django.utils.cache import patch_cache_control
 from django.utils.translation import gettext as _
 from rest_framework import exceptions
@@ -19,7 +19,6 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser, FormParser, MultiPartParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from django_aiui.chat.access import bearer_secret, owner_of, token_for
@@ -28,6 +27,7 @@ from django_aiui.chat.refusals import Refusal, unavailable
 from django_aiui.chat.requests import parse
 from django_aiui.chat.runs.engine import Engine, engine
 from django_aiui.db import UNAVAILABLE
+from django_aiui.media.limits import MediaError
 from django_aiui.values import clean_text
 
 T = TypeVar("T")
@@ -86,6 +86,38 @@ class AlwaysJson(DefaultContentNegotiation):
         return renderers[0], renderers[0].media_type
 
 
+def refused(refusal: Refusal, status: int | None = None) -> HttpResponse:
+    response = JsonResponse(refusal.as_json(), status=status or refusal.status)
+    if refusal.retry_after is not None:
+        response["Retry-After"] = refusal.retry_after
+    if refusal.code == "unauthenticated":
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _as_refusal(failure: Exception) -> Refusal:
+    """Raises a `failure` that is no fault of the request's or of an outage."""
+    match failure:
+        case Refusal():
+            return failure
+        case MediaError():
+            return Refusal(failure.code, str(failure))
+        case exceptions.APIException():
+            code = CODES.get(failure.status_code, failure.default_code)
+            return Refusal(code, clean_text(str(failure.detail)))
+        case Http404():
+            return Refusal("not_found", _("There is nothing here."))
+        case PermissionDenied():
+            return Refusal("forbidden", _("You do not have permission to do this."))
+        case RequestDataTooBig():
+            return Refusal("too_large", _("The request is too large."))
+        case SuspiciousOperation():
+            return Refusal("invalid", clean_text(str(failure)))
+    if isinstance(failure, UNAVAILABLE):
+        return unavailable()
+    raise failure
+
+
 class ChatView(APIView):
     """Raise `Refusal` to answer with `{"error", "code"}`."""
 
@@ -115,7 +147,12 @@ class ChatView(APIView):
 
     def body(self, shape: type[T]) -> T:
         data = self.request.data
-        return parse(shape, data.dict() if isinstance(data, QueryDict) else data)
+        if not isinstance(data, QueryDict):
+            return parse(shape, data)
+        # curl's -d calls any body a form, in which JSON would pass for one unknown field.
+        if next(iter(data), "").lstrip().startswith("{"):
+            raise Refusal("invalid", _("Send JSON with “Content-Type: application/json”."))
+        return parse(shape, data.dict())
 
     def parameters(self, shape: type[T]) -> T:
         given = self.request.query_params.items()
@@ -137,29 +174,9 @@ class ChatView(APIView):
                 connection.close()
         return async_to_sync(on_loop)()
 
-    def handle_exception(self, exc: Exception) -> Response:
-        status = None
-        if isinstance(exc, exceptions.APIException):
-            status = exc.status_code
-            exc = Refusal(CODES.get(status, exc.default_code), clean_text(str(exc.detail)))
-        elif isinstance(exc, Http404):
-            exc = Refusal("not_found", _("There is nothing here."))
-        elif isinstance(exc, PermissionDenied):
-            exc = Refusal("forbidden", _("You do not have permission to do this."))
-        elif isinstance(exc, RequestDataTooBig):
-            exc = Refusal("too_large", _("The request is too large."))
-        elif isinstance(exc, SuspiciousOperation):
-            exc = Refusal("invalid", clean_text(str(exc)))
-        elif isinstance(exc, UNAVAILABLE):
-            exc = unavailable()
-        if not isinstance(exc, Refusal):
-            raise exc
-        response = Response(exc.as_json(), status or exc.status)
-        if exc.retry_after is not None:
-            response["Retry-After"] = exc.retry_after
-        if exc.code == "unauthenticated":
-            response["WWW-Authenticate"] = "Bearer"
-        return response
+    def handle_exception(self, exc: Exception) -> Any:
+        status = exc.status_code if isinstance(exc, exceptions.APIException) else None
+        return refused(_as_refusal(exc), status)
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         if not response.has_header("Cache-Control"):
@@ -177,7 +194,8 @@ class PublicView(ChatView):
 
 
 class NothingHere(ChatView):
-    """Answers a malformed id in JSON, where Django would show its page for 404."""
+    """Answers in JSON, where Django would show its page for 404."""
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        raise Http404
+        slash = request.path.endswith("/")
+        raise Refusal("not_found", _("This API's paths do not end in “/”.")) if slash else Http404

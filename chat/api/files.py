@@ -6,7 +6,6 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.http import HttpResponseBase
-from django.urls import path
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 from rest_framework.parsers import MultiPartParser
@@ -21,7 +20,6 @@ from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import SessionId, parse
 from django_aiui.media import limits, store
-from django_aiui.media.limits import MediaError
 from django_aiui.media.models import Attachment
 from django_aiui.media.serving import serve
 from django_aiui.media.shapes import FileInfo
@@ -81,17 +79,11 @@ def _no_such_file() -> Refusal:
     return Refusal("not_found", _("There is no such file."))
 
 
-class FilesView(ChatView):
-    def own_files(self) -> QuerySet[Attachment]:
-        return Attachment.objects.filter(session__in=Session.objects.owned_by(self.owner))
-
-    def handle_exception(self, exc: Exception) -> Response:
-        if isinstance(exc, MediaError):
-            exc = Refusal(exc.code, str(exc))
-        return super().handle_exception(exc)
+def _files_of(owner: Owner) -> QuerySet[Attachment]:
+    return Attachment.objects.filter(session__in=Session.objects.owned_by(owner))
 
 
-class UploadsView(FilesView):
+class UploadsView(ChatView):
     parser_classes = [MultiPartParser]
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
@@ -116,10 +108,10 @@ class UploadsView(FilesView):
         return Response(_upload_json(row, row.session), 201)
 
 
-class UploadView(FilesView):
+class UploadView(ChatView):
     def delete(self, request: Request, id: UUID) -> Response:
         """Withdraw an upload that has not been sent."""
-        upload = self.own_files().filter(pk=id, uploaded=True)
+        upload = _files_of(self.owner).filter(pk=id, uploaded=True)
         with transaction.atomic():
             # A write that changes nothing locks the row, on SQLite too, against being sent now.
             if upload.filter(message=None).update(size=F("size")):
@@ -130,7 +122,7 @@ class UploadView(FilesView):
         raise Refusal("already_sent", _("This file is part of a message, and goes with its chat."))
 
 
-class MediaView(FilesView):
+class MediaView(ChatView):
     def identify(self, request: Request) -> Owner:
         # Staff need not be allowed to chat in order to inspect chats.
         return Owner.of_user(request.user) if _sees_all(request.user) else super().identify(request)
@@ -138,7 +130,7 @@ class MediaView(FilesView):
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """A stored file, whole or by `Range`."""
         asked = self.parameters(MediaQuery)
-        visible = Attachment.objects.all() if _sees_all(request.user) else self.own_files()
+        visible = Attachment.objects.all() if _sees_all(request.user) else _files_of(self.owner)
         try:
             row = visible.get(pk=id)
             return serve(request._request, row, preview=asked.preview, download=asked.download)
@@ -148,10 +140,3 @@ class MediaView(FilesView):
 
 def _sees_all(user: Any) -> bool:
     return getattr(user, "is_staff", False) and user.has_perm("aiui_media.view_attachment")
-
-
-urlpatterns = [
-    path("api/chat/attachments", UploadsView.as_view(), name="attachments"),
-    path("api/chat/attachments/<uuid:id>", UploadView.as_view(), name="attachment"),
-    path("api/chat/media/<uuid:id>", MediaView.as_view(), name="media"),
-]

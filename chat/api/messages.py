@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from django_aiui.chat.api import shapes
 from django_aiui.chat.api.base import ChatView
 from django_aiui.chat.conversation.changes import rate, show_branch
-from django_aiui.chat.conversation.history import PAGE_SIZE, find_message, read_message, read_page
+from django_aiui.chat.conversation.history import find_message, read_message, read_page
 from django_aiui.chat.conversation.sessions import find_session
 from django_aiui.chat.models import Session
 from django_aiui.chat.refusals import Refusal
@@ -50,7 +50,7 @@ class SelectView(ChatView):
         """Show the branch that this message is on, and answer with its history."""
         message = find_message(self.owner, id)
         show_branch(message)
-        asked = shapes.HistoryQuery(limit=PAGE_SIZE, html=self.parameters(shapes.Drawn).html)
+        asked = shapes.HistoryQuery(html=self.parameters(shapes.Drawn).html)
         return Response(history_json(message.session, asked))
 
 

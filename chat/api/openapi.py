@@ -9,14 +9,17 @@ from importlib.metadata import version
 from typing import Any
 
 from django.conf import settings
-from django.urls import URLPattern, URLResolver, get_resolver
+from django.urls import URLPattern, URLResolver, get_resolver, reverse
 from pydantic import TypeAdapter
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from django_aiui.chat import protocol, requests
 from django_aiui.chat.api.base import PublicView
-from django_aiui.chat.api.operations import JSON, OPERATIONS, TEXT, Json, Operation
+from django_aiui.chat.api.operations import JSON, OPERATIONS, TEXT, Operation
 from django_aiui.chat.api.shapes import Refused
 from django_aiui.chat.refusals import HTTP_STATUS
+from django_aiui.chat.runs.frames import Json
 
 REF = "#/components/schemas/{model}"
 PATH_PARAMETER = re.compile(r"<(\w+):(\w+)>")
@@ -74,6 +77,13 @@ def document() -> Json:
     }
 
 
+class SchemaView(PublicView):
+    def get(self, request: Request) -> Response:
+        """This document. It needs no login."""
+        prefix = reverse("aiui:schema").removesuffix("/api/schema")
+        return Response({**document(), "servers": [{"url": prefix or "/"}]})
+
+
 def _schemas() -> tuple[dict[Any, Json], Json]:
     """Each type's schema, and the components to which those refer."""
     used = [shape for each in OPERATIONS for shape in (each.body, *each.answers.values())]
@@ -116,10 +126,7 @@ def _described(operation: Operation, route: Any, schemas: dict[Any, Json]) -> Js
 
 
 def _may_be_empty(body: Any) -> bool:
-    return not isinstance(body, dict) and not body.model_json_schema().keys() & {
-        "required",
-        "anyOf",
-    }
+    return not isinstance(body, dict) and {"required", "anyOf"}.isdisjoint(body.model_json_schema())
 
 
 def _parameters(operation: Operation, pattern: str) -> Iterator[Json]:

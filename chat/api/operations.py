@@ -8,9 +8,9 @@ from django_aiui.chat.api import agents, files, shapes
 from django_aiui.chat.api.health import Health
 from django_aiui.chat.doors.ag_ui.view import AgUiQuery
 from django_aiui.chat.doors.progress import EVENT_ID
+from django_aiui.chat.runs.frames import Json
 from django_aiui.chat.transfer import views as transfer
 
-Json = dict[str, Any]
 JSON = "application/json"
 TEXT: Json = {"type": "string"}
 BYTES = {"*/*": {"type": "string", "format": "binary"}}

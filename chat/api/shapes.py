@@ -7,12 +7,15 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from django_aiui.chat import protocol, requests
 from django_aiui.chat.conversation.history import PAGE_SIZE
+from django_aiui.chat.requests import UPLOAD_KEYS
 from django_aiui.chat.transcript.parts import Status
 
 Limit = Annotated[int, Field(ge=1)]
 Title = Annotated[str, Field(max_length=200), requests.Clean]
 MOST_IN_A_PAGE = 1_000
+# The first name of each is the one that the OpenAPI document gives.
 AGENT_KEYS = AliasChoices("agent", "agent_name")
+MESSAGE_KEYS = AliasChoices("message", "content")
 
 
 class Waiting(BaseModel):
@@ -52,10 +55,10 @@ class RunBody(BaseModel):
 
     model_config = _needs_one_of(message=NOT_BLANK, attachment_ids=SOME)
 
-    message: requests.Content = ""
+    message: Annotated[requests.Content, Field(validation_alias=MESSAGE_KEYS)] = ""
     session_id: requests.SessionId | None = None
     agent: Annotated[requests.AgentName | None, Field(validation_alias=AGENT_KEYS)] = None
-    attachment_ids: requests.UploadIds | None = None
+    attachment_ids: Annotated[requests.UploadIds | None, Field(validation_alias=UPLOAD_KEYS)] = None
     client_id: requests.ClientId | None = None
     context: str | None = None
 

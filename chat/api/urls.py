@@ -1,6 +1,6 @@
-from django.urls import include, path, re_path
+from django.urls import path, re_path
 
-from django_aiui.chat.api import agents, health, messages, runs, schema, sessions
+from django_aiui.chat.api import agents, files, health, messages, openapi, runs, sessions
 from django_aiui.chat.api.base import NothingHere
 
 urlpatterns = [
@@ -14,13 +14,16 @@ urlpatterns = [
     ),
     path("api/chat/messages/<uuid:id>/select", messages.SelectView.as_view(), name="select"),
     path("api/chat/messages/<uuid:id>/feedback", messages.FeedbackView.as_view(), name="feedback"),
+    path("api/chat/attachments", files.UploadsView.as_view(), name="attachments"),
+    path("api/chat/attachments/<uuid:id>", files.UploadView.as_view(), name="attachment"),
+    path("api/chat/media/<uuid:id>", files.MediaView.as_view(), name="media"),
     path("sessions", sessions.SessionsView.as_view(), name="sessions"),
     path("sessions/<str:session_id>", sessions.SessionView.as_view(), name="session"),
     path("sessions/<str:session_id>/runs", messages.SessionRunsView.as_view(), name="runs"),
     path("api/agents", agents.AgentsView.as_view(), name="agents"),
     path("api/agents/<path:id>", agents.AgentView.as_view(), name="agent"),
     path("api/health", health.HealthView.as_view(), name="health"),
-    path("api/schema", schema.SchemaView.as_view(), name="schema"),
-    path("", include("django_aiui.chat.api.files")),
-    re_path("^api/(?:agents|chat/(?:attachments|history|media|messages))/", NothingHere.as_view()),
+    path("api/schema", openapi.SchemaView.as_view(), name="schema"),
+    # Not all of api/, which a host that includes these URLs at its root may use too.
+    re_path("^(?:sessions|api/(?:ag-ui|agents|chat))/", NothingHere.as_view()),
 ]

@@ -4,12 +4,12 @@ import asyncio
 import logging
 
 from django.core.handlers.asgi import ASGIRequest
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from django_aiui.chat.api.base import independent
+from django_aiui.chat.api.base import independent, refused
 from django_aiui.chat.bots import inbox
 from django_aiui.chat.bots.bridge import bridge
 from django_aiui.chat.bots.platform import Incoming, PlatformError
@@ -29,13 +29,11 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 async def webhook(request: HttpRequest, name: str) -> HttpResponse:
     try:
         return await _receive(request, name)
-    except Refusal as error:
-        refusal = error
+    except Refusal as refusal:
+        return refused(refusal)
     except (BotFault, PlatformError, *UNAVAILABLE) as failure:
         logger.error("Bot %s cannot take messages: %s", name, failure)
-        refusal = unavailable()
-    headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
-    return JsonResponse(refusal.as_json(), status=refusal.status, headers=headers)
+        return refused(unavailable())
 
 
 async def _receive(request: HttpRequest, name: str) -> HttpResponse:

@@ -68,6 +68,8 @@ def test_sessions_are_titled_listed_searched_renamed_and_deleted(alice):
         ("GET", "api/chat/send", b"", 405, "method_not_allowed"),
         ("GET", "api/chat/history/s?limit=0", b"", 400, "invalid"),
         ("GET", "api/chat/history/%00", b"", 404, "not_found"),
+        ("GET", "sessions/a/b", b"", 404, "not_found"),
+        ("POST", "api/chat/sned", b"{}", 404, "not_found"),
         ("GET", "sessions?before=x", b"", 400, "invalid"),
     ],
     ids=lambda value: repr(value)[:30],
@@ -76,6 +78,26 @@ def test_bad_requests_get_an_error_and_a_code(alice, method, path, body, status,
     answer = alice.request(method, path, content=body, headers={"Content-Type": "application/json"})
     assert (answer.status_code, answer.json()["code"]) == (status, code)
     assert answer.json()["error"]
+
+
+@pytest.mark.parametrize("path", ["api/chat/send/", "sessions/", "api/ag-ui/"])
+def test_a_trailing_slash_is_named(alice, path):
+    assert "“/”" in alice.post(path, json={}).json()["error"]
+
+
+@pytest.mark.parametrize("path", ["api/chat/send", "sessions", "run"])
+def test_json_that_is_sent_as_a_form_is_told_its_content_type(alice, path):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    answer = alice.post(path, content=b'{"message": "a=b", "title": "c"}', headers=form)
+    assert (answer.status_code, "Content-Type" in answer.json()["error"]) == (400, True)
+
+
+def test_a_stream_takes_the_sockets_names_for_the_text_and_the_uploads(alice):
+    upload = alice.post("api/chat/attachments", files={"file": b"Hi"}, data={"session_id": "s"})
+    body = {"session_id": "s", "content": "Read it", "attachments": [upload.json()["id"]]}
+    alice.post("run", json=body).raise_for_status()
+    asked = alice.history()[0]
+    assert (asked["content"], len(asked["attachments"])) == ("Read it", 1)
 
 
 def test_a_session_needs_its_csrf_token(alice):
