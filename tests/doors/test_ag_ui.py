@@ -1,4 +1,6 @@
 import json
+import random
+import re
 import sys
 
 import pytest
@@ -89,6 +91,13 @@ def test_final_text_replaces_the_draft_and_a_call_without_arguments_ends(client)
     assert [each["content"] for each in of_role(result, "tool")] == ["noon"]
 
 
+def test_a_draft_is_taken_back_only_after_the_final_text(client):
+    """assistant-ui keeps the message that it streamed last, even if a snapshot lacks it."""
+    [result] = converse(client, script("Draft", {"type": "run_completed", "content": "Final"}))
+    last = [event.get("delta", event["type"]) for event in result["events"][-4:]]
+    assert last == ["Final", "TEXT_MESSAGE_END", "MESSAGES_SNAPSHOT", "RUN_FINISHED"]
+
+
 def test_any_thread_id_has_its_own_history(client):
     for thread in ("Zoë's thread/1", "x" * 300):
         results = converse(client, script(thread[:3]), play(recall), thread=thread)
@@ -105,11 +114,60 @@ def test_regenerating_and_editing_make_branches(client):
     assert Message.objects.filter(role="assistant").count() == 4
 
 
-def test_editing_the_first_message_makes_a_branch(client):
-    results = converse(client, script("1"), script("2"), {"forget": 0, "say": play(recall)})
-    assert said(results[-1]) == []
+def heard(result):
+    """The replies in the history that `recall` got."""
+    past = said(result)[-1].split("|")
+    return [each.removeprefix("assistant:") for each in past if each.startswith("assistant:")]
+
+
+def test_a_client_that_sends_only_its_new_message_goes_on_with_the_thread(client):
+    steps = [{"forget": 0, "say": say} for say in (script("1"), script("2"), play(recall))]
+    assert heard(converse(client, *steps)[-1]) == ["1", "2"]
+    assert len(client.history()) == Message.objects.count() == 6
+
+
+def test_a_message_with_a_stored_id_and_other_text_is_an_edit(client):
+    body = {"threadId": "s", "runId": "same"}
+    for text in "112":
+        message = {"id": "same", "role": "user", "content": script(text)}
+        assert (
+            f'"delta":"{text}"'
+            in client.post("api/ag-ui", json={**body, "messages": [message]}).text
+        )
     first, reply = client.history()
-    assert (len(first["siblings"]), reply["content"]) == (2, "")
+    assert (len(first["siblings"]), reply["content"]) == (2, "2")
+
+
+@pytest.mark.parametrize("branch", [{"forget": 2, "say": script("3")}, {"forget": 3}])
+def test_the_agent_gets_the_branch_to_which_the_client_has_gone_back(client, branch):
+    results = converse(
+        client, script("1"), script("2"), branch, {"restore": 1, "say": play(recall)}
+    )
+    assert heard(results[-1]) == ["1", "2"]
+    assert results[1]["messages"][-1]["id"].startswith(client.history()[3]["message_id"])
+
+
+def test_whatever_a_client_edits_or_goes_back_to_is_the_stored_branch(client):
+    chance, threads = random.Random(1), [[]]
+    for number in range(30):
+        held = chance.choice(threads)
+        held = held[: chance.randint(2, max(2, len(held)))]  # An odd length asks for a new reply.
+        if len(held) % 2 == 0:
+            held = [*held, {"id": f"m{number}", "role": "user", "content": script(f"{number}")}]
+        body = {"threadId": "s", "runId": f"r{number}", "messages": held}
+        reply_id = re.search('"messageId":"(.*?)"', client.post("api/ag-ui", json=body).text)[1]
+        threads = [*filter(None, threads), [*held, {"id": reply_id, "role": "assistant"}]]
+        stored = client.history()
+        assert [m["content"] for m in stored[::2]] == [m["content"] for m in held[::2]]
+        assert [m["run_id"] for m in stored[1::2]] == [m["id"][:36] for m in threads[-1][1::2]]
+
+
+def test_a_message_from_another_door_stays_in_the_thread(client):
+    [first] = converse(client, script("1"))
+    client.say(script("2"))
+    messages = [*first["messages"], {"id": "new", "role": "user", "content": script("3")}]
+    client.post("api/ag-ui", json={"threadId": "s", "runId": "r", "messages": messages})
+    assert [each["content"] for each in client.history()[1::2]] == ["1", "2", "3"]
 
 
 def test_a_new_message_stops_the_run_that_the_client_left(client):
@@ -119,13 +177,26 @@ def test_a_new_message_stops_the_run_that_the_client_left(client):
     assert replies == [("cancelled", "Half"), ("completed", "Next")]
 
 
-def test_files_become_uploads_and_a_bad_one_leaves_nothing(client):
-    def image(value):
-        return {
-            "type": "image",
-            "source": {"type": "data", "value": value, "mimeType": "image/png"},
-        }
+def image(value):
+    return {"type": "image", "source": {"type": "data", "value": value, "mimeType": "image/png"}}
 
+
+def test_an_edited_message_has_exactly_the_files_that_it_brings(client):
+    parts = [{"type": "text", "text": script("Seen")}, image(b64(picture()))]
+    again = {"forget": 2, "say": parts}
+    converse(client, script("1"), {"say": parts}, again)
+    assert len(client.history()[2]["attachments"]) == 1
+    converse(client, {"id": "a", "say": parts}, {"id": "a", "forget": 0, "say": script("None")})
+    assert client.history()[4]["attachments"] == []
+
+
+def test_a_part_of_an_unknown_type_is_named(client):
+    message = {"id": "1", "role": "user", "content": [{"type": "binary", "data": "aGk="}]}
+    answer = client.post("api/ag-ui", json={"threadId": "s", "runId": "r", "messages": [message]})
+    assert answer.json()["error"].startswith("content: Input tag 'binary'")
+
+
+def test_files_become_uploads_and_a_bad_one_leaves_nothing(client):
     good = [{"type": "text", "text": script("Seen")}, image(b64(picture()))]
     [result] = converse(client, {"say": [*good, image("not base64!")]})
     assert "base64" in result["error"]

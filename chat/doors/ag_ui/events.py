@@ -220,8 +220,9 @@ class Translator:
         texts = [each for each in texts if not each.name] or texts
         if content == "".join(each.content or "" for each in texts):
             return
+        yield from self._say(f"{self._prefix}final-text", content)
+        yield from self._end_text()
+        # Only now, since assistant-ui keeps the message that is streaming whatever a snapshot says.
         if stale := [each.id for each in texts if not each.name]:
-            yield from self._end_text()
             kept = [each for id, each in self._messages.items() if id not in stale]
             yield core.MessagesSnapshotEvent(messages=kept)
-        yield from self._say(f"{self._prefix}final-text", content)
