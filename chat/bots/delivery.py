@@ -76,6 +76,9 @@ class Delivery:
         for post in self.posts(list(spans)):
             await self.send(post)
 
+    async def tell(self, text: str) -> None:
+        await self.say(Span(text))
+
     async def catch_up(self, reply: Transcript) -> None:
         """Post the text and elements of `reply` that have not been posted."""
         letter, content = self.letter, reply.content
@@ -97,16 +100,16 @@ class Delivery:
     async def conclude(self, reply: Transcript) -> None:
         await self.catch_up(reply)
         if reply.status == "cancelled":
-            await self.say(Span(_("Stopped.")))
+            await self.tell(_("Stopped."))
         elif reply.status != "completed":
-            await self.say(Span(reply.error))
+            await self.tell(reply.error)
         elif not (reply.content.strip() or self.letter.elements):
-            await self.say(Span(_("The agent finished without a reply.")))
+            await self.tell(_("The agent finished without a reply."))
 
     async def _show(self, element: Element) -> None:
         label = element.get("name") or element.get("alt") or ""
         if element.get("error"):
-            await self.say(Span(element["error"]))
+            await self.tell(element["error"])
         elif element["type"] == "code":
             await self.say(code_block(element.get("content", ""), element.get("language", "")))
         elif "attachment_id" in element:
@@ -127,4 +130,4 @@ class Delivery:
             await self._say_unsent(file.filename)
 
     async def _say_unsent(self, name: str) -> None:
-        await self.say(Span(_("The file “%(name)s” could not be sent here.") % {"name": name}))
+        await self.tell(_("The file “%(name)s” could not be sent here.") % {"name": name})

@@ -1,6 +1,7 @@
 """What the bridge needs of a messaging platform."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -8,7 +9,10 @@ from django.http import HttpRequest, HttpResponse
 from pydantic import ConfigDict, with_config
 
 from django_aiui.chat.bots.posts import Post, Span
+from django_aiui.chat.transcript.labels import one_line
 from django_aiui.media.limits import UPLOAD_BYTES
+
+NAME_CHARS = 60
 
 
 class PlatformError(Exception):
@@ -54,6 +58,10 @@ class Incoming:
     """Shared by messages that the sender sent as one."""
     pressed: str = ""
     """The `value` of a `Button`, if this is a press of one."""
+
+    @property
+    def is_stop(self) -> bool:
+        return self.text.strip().casefold() == "/stop"
 
 
 class Platform(ABC):
@@ -101,3 +109,11 @@ class Platform(ABC):
 
     async def show_typing(self, to: Incoming) -> None:  # noqa: B027
         """Called every few seconds while the agent works."""
+
+
+async def sender_of(platform: Platform, message: Incoming) -> str:
+    """With the id, since anyone can take any name."""
+    with suppress(PlatformError):
+        message.sender_name = await platform.name_of(message)
+    name = one_line(message.sender_name, NAME_CHARS)
+    return f"{name} ({message.sender})" if name else message.sender

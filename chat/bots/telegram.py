@@ -59,16 +59,17 @@ class Telegram(Platform):
         # With `sender_chat`, the user is a placeholder that many people share.
         if not message or not message.from_user or message.from_user.is_bot or message.sender_chat:
             return None
-        text: str | None = _text_of(message)
-        if not (text or message.effective_attachment):
-            return None
-        if message.chat.type != "private":
-            text = await self._if_addressed(message, _text_of(message))
-        if text is None:
-            return None
         incoming = self._incoming(message, message.from_user)
-        album = message.media_group_id or ""
-        return replace(incoming, text=text, files=_files_of(message), album=album)
+        incoming.text, incoming.files = _text_of(message), _files_of(message)
+        incoming.album = message.media_group_id or ""
+        if not (incoming.text or message.effective_attachment):
+            return None
+        if message.chat.type == "private":
+            return incoming
+        if incoming.is_stop:  # It names no bot, so it counts where this one has been spoken to.
+            return replace(incoming, addressed=False)
+        text = await self._if_addressed(message, incoming.text)
+        return None if text is None else replace(incoming, text=text)
 
     def _incoming(self, message: telegram.Message, user: telegram.User) -> Incoming:
         topic = (message.is_topic_message and message.message_thread_id) or 0

@@ -10,6 +10,7 @@ from tests.bots import plays
 from tests.bots.conftest import settled
 from tests.bots.platforms import Delivery, SlackServer
 from tests.harness.plays import play
+from tests.harness.processes import until
 
 HELLO = play(plays.say, text="Hello")
 
@@ -56,6 +57,13 @@ def test_telegram_ignores_edits_bots_and_group_talk(site, telegram):
     for text in ("Lunch?", "@shop_bot_two hello", "mail@shop_bot", "/stop@other_bot"):
         telegram.write(site, text, chat=group)
     assert not Session.objects.exists()
+
+
+def test_in_a_telegram_group_stop_needs_no_mention(site, telegram):
+    telegram.write(site, play(plays.stall, text="So far"), group=True)
+    until(Message.objects.filter(content="So far").exists)
+    telegram.write(site, "/stop", chat={"id": -100, "type": "supergroup"})
+    assert telegram.texts(2) == ["So far", "Stopped."]
 
 
 def test_telegram_answers_a_reply_in_its_topic(site, telegram):
