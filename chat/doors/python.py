@@ -1,15 +1,17 @@
 """Runs an agent from Python: a view, a command or any task queue."""
 
 import asyncio
+import inspect
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from asgiref.sync import async_to_sync, sync_to_async
 from django.db import connection
 from django.db.transaction import TransactionManagementError
+from django.utils.asyncio import async_unsafe
 
 from django_aiui.chat.access import check_may_chat
 from django_aiui.chat.conversation.posting import StoredMessage, owner_for
@@ -24,6 +26,7 @@ from django_aiui.db import hooks
 from django_aiui.providers import BaseProvider
 
 Answerer = Callable[[Json], Awaitable[str | None]]
+Unanswered = Literal["decline", "wait", "stop"]
 
 
 class Options(TypedDict, total=False):
@@ -37,14 +40,15 @@ class Options(TypedDict, total=False):
     """What tools find in `RunContext.page`."""
     provider: BaseProvider | None
     """Answers in place of the agent's own."""
-    answers: Iterable[str] | Answerer
+    answers: Iterable[str] | Answerer | None
     """For questions and approvals, in order; or an async function of the `run_paused` frame."""
-    unanswered: Literal["decline", "wait", "stop"]
+    unanswered: Unanswered
     """What becomes of a question with no answer. `wait` leaves it to the user's page."""
-    on_frame: Callable[[Json], None] | None
-    """Called on the event loop with each of the run's frames."""
+    on_frame: Callable[[Json], Awaitable[None] | None] | None
+    """Called on the event loop with each of the run's frames, and awaited if it is async."""
 
 
+@async_unsafe("run_agent() would block the event loop. Use `await arun_agent(...)`.")
 def run_agent(message: str, *, user: Any, **options: Unpack[Options]) -> StoredMessage:
     """Send `message` as `user`, and return the stored reply; see its `status`.
 
@@ -74,6 +78,18 @@ def _refuse_transaction() -> None:
         )
 
 
+def _check(options: Options) -> None:
+    """Mistakes that would otherwise show only in mid-run, or never."""
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"run_agent() got an unexpected keyword argument {min(unknown)!r}")
+    if options.get("unanswered", "decline") not in get_args(Unanswered):
+        raise ValueError('unanswered must be "decline", "wait" or "stop".')
+    if not isinstance(options.get("provider"), BaseProvider | None):
+        raise TypeError(
+            "provider must be an instance of BaseProvider. To name an agent, use agent."
+        )
+
+
 def _permitted(user: Any) -> Owner:
     check_may_chat(owner := owner_for(user))
     return owner
@@ -88,8 +104,7 @@ class _Turn:
 
     async def take(self) -> StoredMessage:
         options = self.options
-        if unknown := options.keys() - Options.__annotations__.keys():
-            raise TypeError(f"run_agent() got an unexpected keyword argument {min(unknown)!r}")
+        _check(options)
         self.owner = await hooks(_permitted, self.user)
         named = {name: options.get(name) for name in ("session_id", "client_id", "attachment_ids")}
         chat = parse(Chat, {**named, "content": self.message, "agent_name": options.get("agent")})
@@ -109,12 +124,12 @@ class _Turn:
         return StoredMessage.of(reply, follower.session_id)
 
     async def _follow(self, follower: Follower, ids: Json) -> None:
-        given, on_frame = self.options.get("answers", ()), self.options.get("on_frame")
+        given, on_frame = self.options.get("answers") or (), self.options.get("on_frame")
         answerer = given if callable(given) else _in_order(given)
         async with aclosing(follower.frames()) as frames:
             async for frame in frames:
-                if on_frame:
-                    on_frame(frame.data)
+                if on_frame and inspect.isawaitable(called := on_frame(frame.data)):
+                    await called
                 if frame.type == "run_paused":
                     await self._answer(ids, frame.data, await answerer(frame.data))
 

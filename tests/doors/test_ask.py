@@ -41,6 +41,20 @@ def test_no_control_character_of_a_model_reaches_the_terminal(site, ask):
     assert done.returncode == 1
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_piped_file_is_read_however_it_was_saved(site, ask, tmp_path, encoding):
+    text = "Résumé of the café's orders: crème brûlée, 4 € each"
+    (tmp_path / "saved").write_text(text, encoding)
+    with (tmp_path / "saved").open() as saved:
+        assert finished(site, *ask, "-", stdin=saved).returncode == 0
+    assert Message.objects.get(role="user").content == text
+
+
+def test_a_character_that_the_output_lacks_does_not_stop_the_reply(site, ask):
+    done = finished(site, *ask, script("A 🖊", " pen"), env={"PYTHONIOENCODING": "cp1252"})
+    assert (done.returncode, done.stdout) == (0, "A \\U0001f58a pen\n")
+
+
 def test_ctrl_c_keeps_the_text(site, ask):
     def listen():  # A test run in the background would pass on that it ignores the signal.
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from asgiref.sync import async_to_sync
 from django.contrib.auth.models import AnonymousUser
+from django.core.exceptions import SynchronousOnlyOperation
 from django.db import connection, transaction
 from django.db.transaction import TransactionManagementError
 
@@ -80,10 +81,33 @@ def test_who_may_not_chat_is_refused(user, settings):
     assert not Session.objects.exists()
 
 
+@pytest.mark.parametrize("option, value", [("unanswered", "deny"), ("provider", plays.Rich)])
+def test_a_wrong_option_is_named_before_anything_runs(user, option, value):
+    with pytest.raises((TypeError, ValueError), match=f"{option} must be"):
+        run_agent("Hi", user=user, **{option: value})
+    assert not Session.objects.exists()
+
+
+async def test_on_the_event_loop_the_error_names_the_async_call(user, monkeypatch):
+    monkeypatch.delenv("DJANGO_ALLOW_ASYNC_UNSAFE", raising=False)
+    with pytest.raises(SynchronousOnlyOperation, match="arun_agent"):
+        run_agent("Hi", user=user)
+
+
+def test_an_async_on_frame_gets_every_frame(user):
+    frames = []
+
+    async def keep(frame):
+        frames.append(frame)
+
+    assert run_agent(play(plays.rich), user=user, on_frame=keep).content == text_of(frames)
+
+
 @pytest.mark.parametrize(
     "options, content",
     [
         ({}, "Checking. False None"),
+        ({"answers": None}, "Checking. False None"),
         ({"answers": ["Approve", "Red"]}, "Checking. True Red"),
         ({"unanswered": "stop"}, "Checking. "),
     ],

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandParser
+from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_aiui.chat.management.users import find_user
 from django_aiui.chat.models import ApiToken
@@ -18,8 +18,14 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, username: str, name: str, revoke: bool, **options: Any) -> None:
         user = find_user(username)
+        tokens = ApiToken.objects.filter(user=user)
         if revoke:
-            count, _by_model = ApiToken.objects.filter(user=user, name=name).delete()
+            count, _by_model = tokens.filter(name=name).delete()
+            if not count:
+                names = ", ".join(sorted({f'"{token.name}"' for token in tokens})) or "none"
+                raise CommandError(f'{username} has no token named "{name}". They have: {names}.')
             self.stdout.write(f"Revoked {count}.")
-        else:
-            self.stdout.write(ApiToken.issue(user, name)[1])
+            return
+        if len(name) > (most := ApiToken._meta.get_field("name").max_length or 0):
+            raise CommandError(f"--name may have at most {most} characters.")
+        self.stdout.write(ApiToken.issue(user, name)[1])

@@ -1,3 +1,4 @@
+import io
 import logging
 import sys
 from pathlib import Path
@@ -10,6 +11,15 @@ from django_aiui import Refusal, run_agent
 from django_aiui.chat.doors.terminal import Terminal, harmless
 from django_aiui.chat.management.users import find_user
 from django_aiui.chat.requests import MAX_MESSAGE_CHARS
+from django_aiui.media.sniffing import encoding_of
+
+
+def _piped() -> str:
+    """Standard input is often a saved file, so it is read as an upload would be."""
+    data = sys.stdin.buffer.read(4 * (MAX_MESSAGE_CHARS + 2))
+    if not (encoding := encoding_of(data) if data else "utf-8"):
+        raise CommandError("The standard input is not text.")
+    return data.decode(encoding, "replace")
 
 
 class Command(BaseCommand):
@@ -23,12 +33,14 @@ class Command(BaseCommand):
         parser.add_argument("--folder", type=Path, help="for files; default: a temporary one")
 
     def handle(self, *args: Any, message: list[str], **options: Any) -> None:
-        text = sys.stdin.read(MAX_MESSAGE_CHARS + 1) if message == ["-"] else " ".join(message)
+        text = _piped() if message == ["-"] else " ".join(message)
         if (folder := options["folder"]) and not folder.is_dir():
             raise CommandError(f'There is no folder "{folder}".')
         if options["verbosity"] < 2:
             logger = logging.getLogger("django_aiui")
             logger.setLevel(max(logger.getEffectiveLevel(), logging.WARNING))
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may have no emoji.
+            sys.stdout.reconfigure(errors="backslashreplace")
         terminal = Terminal(self.stdout, self.stderr)
         try:
             reply = run_agent(
