@@ -14,9 +14,8 @@ from django_aiui.chat.rendering.markdown.options import Options
 from django_aiui.chat.rendering.markdown.renderer import Renderer
 from django_aiui.chat.rendering.markdown.text import UNFIT, escape
 
-SHORT_WINDOW = 100  # past this, finished list items and table rows are left behind
+SHORT_WINDOW = 200  # past this, finished list items and table rows are left behind
 LONG_WINDOW = 2_000  # past this, anything is
-_NEAR_END = 200  # where a long window is cut
 
 _MARKUP = re.compile(rf"[\n\r*_`~$\\\[\]<>|&{UNFIT}]").search
 _LINE_END = re.compile(rf"[\n\r{UNFIT}]").search
@@ -188,7 +187,7 @@ class MarkdownDraft(Draft):
             cut = 0
         whole_item = len(source) - cut <= LONG_WINDOW
         if not whole_item:
-            near = len(source) - _NEAR_END
+            near = len(source) - SHORT_WINDOW
             cut = source.rfind("\n", near) + 1 or source.rfind(" ", near) + 1 or len(source)
         if not cut:
             return []
@@ -204,7 +203,7 @@ class MarkdownDraft(Draft):
         fences = _FENCE_LINE.findall(left) if may_be_in_code else []
         cursor = _cursor_in(shown) if len(fences) % 2 else None
         if cursor is not None and shown.startswith(CODE_END, cursor):
-            closing, context = CODE_END, fences[-1].lstrip()[:_NEAR_END]
+            closing, context = CODE_END, fences[-1].lstrip()[:SHORT_WINDOW]
         else:
             closing = next(end for end in _OPENINGS if shown.endswith(end + "</div>"))
             if closing == _TABLE_END:
