@@ -1,7 +1,6 @@
 """What the confirmation page says will go with a session, the host's own rows included."""
 
 from collections import Counter
-from typing import Any
 
 from django.contrib.admin import AdminSite
 from django.db import router
@@ -11,10 +10,10 @@ from django.http import HttpRequest
 from django.utils.text import capfirst
 
 from django_aiui.chat.models import Message, Session, ToolCall
+from django_aiui.chat.models.deletion import OUR_APPS, rows_by_model
 from django_aiui.media.models import Attachment
 
 COUNTED = (Session, Message, ToolCall, Attachment)
-OUR_APPS = {model._meta.app_label for model in COUNTED}
 
 Confirmation = tuple[list[str], dict[str, int], set[str], list[str]]
 """The rows named, counts by kind, the kinds that the user may not delete, and protecting rows."""
@@ -22,7 +21,7 @@ Confirmation = tuple[list[str], dict[str, int], set[str], list[str]]
 
 def confirmation(sessions: list[Session], request: HttpRequest, site: AdminSite) -> Confirmation:
     """What is in a session is only counted, and needs no permission of its own."""
-    collector: Any = Collector(router.db_for_write(Session))
+    collector = Collector(router.db_for_write(Session))
     try:
         collector.collect(sessions)
     except ProtectedError as error:
@@ -31,21 +30,13 @@ def confirmation(sessions: list[Session], request: HttpRequest, site: AdminSite)
         return [], {}, set(), sorted(map(_label, error.restricted_objects))
     counts: Counter[str] = Counter()
     forbidden = set()
-    for model, rows in _by_model(collector).items():
+    for model, rows in rows_by_model(collector, *COUNTED).items():
         if model._meta.app_label not in OUR_APPS and site.is_registered(model):
             may_delete = site.get_model_admin(model).has_delete_permission
             if not all(may_delete(request, row) for row in rows):
                 forbidden.add(str(model._meta.verbose_name))
         counts[str(model._meta.verbose_name_plural)] += len(rows)
     return [*map(str, sessions)], dict(+counts), forbidden, []
-
-
-def _by_model(collector: Any) -> dict[type[Model], set[Model]]:
-    found: dict[type[Model], set[Model]] = {}
-    for model, rows in [*collector.data.items(), *((q.model, q) for q in collector.fast_deletes)]:
-        if model in COUNTED or model._meta.app_label not in OUR_APPS:
-            found.setdefault(model, set()).update(rows)
-    return found
 
 
 def _label(row: Model) -> str:

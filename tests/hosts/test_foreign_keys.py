@@ -18,6 +18,9 @@ class Ticket(models.Model):
     message = models.ForeignKey("aiui_chat.Message", models.PROTECT)
 class Note(models.Model):
     session = models.ForeignKey("aiui_chat.Session", models.CASCADE)
+class Audit(models.Model):
+    message = models.ForeignKey("aiui_chat.Message", models.RESTRICT)
+    author = models.ForeignKey("auth.User", models.CASCADE)
 """,
 }
 SET_UP = """
@@ -41,6 +44,15 @@ Ticket.objects.create(message=ticketed.messages.first())
 Note.objects.create(session=noted)
 Session.objects.update(updated_at=timezone.now() - timedelta(days=9))
 print(ticketed.pk, noted.pk)
+"""
+RESTRICTED = """
+from desk.models import Audit
+for pk in (8, 9, 10):
+    run_turn("1 + 1", user=User.objects.create_user(f"user{pk}", id=pk), session_id=f"of{pk}")
+for pk, author in ((8, sam.pk), (9, 9)):
+    message = Session.objects.get(user=pk).messages.first()
+    Audit.objects.create(id=pk, message=message, author_id=author)
+Note.objects.create(session=Session.objects.get(user=10))
 """
 
 
@@ -68,3 +80,16 @@ def test_what_a_host_protects_is_named_and_kept(host):
     assert "Deleted sessions: 1" in pruned
     assert "protected by: desk.Ticket" in pruned
     assert "protected by: desk.Ticket" in host.run("aiui_erase_user", "ada", "--noinput", status=1)
+
+
+def test_deleting_a_user_heeds_the_hosts_rows_below_their_sessions(host):
+    host.run("shell", "--no-imports", "-c", SET_UP + RESTRICTED)
+    sam = log_in(host.visitor(host.serve("--no-login-link").url + "/"), "sam", "secret")
+
+    def delete(pk):
+        return sam.post(f"admin/auth/user/{pk}/delete/", data={"post": "yes"})
+
+    assert "Audit object (8)" in delete(8).text
+    assert "deleted successfully" in delete(9).text  # The audit is their own, and goes too.
+    assert "<li>note</li>" in sam.get("admin/auth/user/10/delete/").text
+    assert delete(10).status_code == 403
