@@ -1,4 +1,4 @@
-"""What the admins of a conversation's rows share: they are read-only, and never count a table."""
+"""What our admins share. Those of a conversation's rows are read-only, and never count a table."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,11 +9,22 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.views.main import PAGE_VAR, ChangeList
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.template.response import TemplateResponse
 
 from django_aiui.chat.admin.cells import as_uuid
 from django_aiui.chat.conversation.sessions import MAX_SEARCH_WORDS, containing
 
 LAST_PAGE = 10**9
+
+
+def admin_page(
+    model_admin: admin.ModelAdmin, request: HttpRequest, template: str, context: dict[str, Any]
+) -> TemplateResponse:
+    """One of `aiui/admin/`, inside the admin's own frame."""
+    site = model_admin.admin_site
+    request.current_app = site.name
+    context = {**site.each_context(request), "opts": model_admin.opts, **context}
+    return TemplateResponse(request, f"aiui/admin/{template}", context)
 
 
 class UncountedList(ChangeList):

@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
+from django_aiui.chat.admin.filters import VISITORS
 from django_aiui.chat.models import Run, Session
 
 NOTHING = SafeString("-")
@@ -46,6 +47,13 @@ def owner_name(session: Session) -> str:
     if session.user:
         return str(session.user.get_username())
     return _("Visitor %(key)s") % {"key": session.account.partition(":")[2][:6]}
+
+
+def owner_link(site: str, session: Session) -> SafeString:
+    """It opens the list of that user's sessions, or of all visitors'."""
+    name = owner_name(session)
+    url = admin_url(site, Session, "changelist", user=name if session.user else VISITORS)
+    return link(url, name)
 
 
 def badge(status: str, label: str) -> SafeString:

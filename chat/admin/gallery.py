@@ -36,6 +36,16 @@ class KindFilter(filters.LinkedFilter):
         return KINDS.get(value) or ~Q(*KINDS.values(), _connector=Q.OR)
 
 
+class OriginFilter(filters.LinkedFilter):
+    title = _("origin")
+    parameter_name = "origin"
+    source = Attachment
+    options = [("user", _("Uploaded by a user")), ("agent", _("Made by an agent"))]
+
+    def condition(self, value: str) -> Q:
+        return Q(uploaded=value == "user")
+
+
 class Gallery(UncountedList):
     def cards(self) -> list[dict[str, Any]]:
         site = self.model_admin.admin_site.name
@@ -64,7 +74,7 @@ def _thumbnail(file: Attachment) -> dict[str, Any]:
 @admin.register(Attachment)
 class AttachmentAdmin(ReadOnlyAdmin):
     change_list_template = "aiui/admin/gallery.html"
-    list_filter = [filters.UserFilter, filters.AgentFilter, KindFilter, "uploaded", "created_at"]
+    list_filter = [filters.UserFilter, filters.AgentFilter, KindFilter, OriginFilter, "created_at"]
     list_select_related = ["session__user"]
     list_per_page = 48
     ordering = ["-created_at"]

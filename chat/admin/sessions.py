@@ -9,14 +9,13 @@ from django.contrib.auth import get_permission_codename
 from django.core.exceptions import PermissionDenied
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from django_aiui.chat.admin import cells, filters
-from django_aiui.chat.admin.base import ReadOnlyAdmin
+from django_aiui.chat.admin.base import ReadOnlyAdmin, admin_page
 from django_aiui.chat.admin.deletion import Confirmation, confirmation
 from django_aiui.chat.admin.relations import linked
 from django_aiui.chat.admin.transcript import transcript_context, version_of
@@ -55,11 +54,7 @@ class SessionAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("user"))
     def chatter(self, session: Session) -> str:
-        name = cells.owner_name(session)
-        user = name if session.user else filters.VISITORS
-        return cells.link(
-            cells.admin_url(self.admin_site.name, Session, "changelist", user=user), name
-        )
+        return cells.owner_link(self.admin_site.name, session)
 
     @admin.display(description=_("now"))
     def activity(self, session: Any) -> str:
@@ -133,18 +128,15 @@ class SessionAdmin(ReadOnlyAdmin):
     def _page(
         self, request: HttpRequest, template: str, session: Session, **extra: Any
     ) -> HttpResponse:
-        request.current_app = self.admin_site.name
         context = {
-            **self.admin_site.each_context(request),
             **transcript_context(request, self.admin_site, session),
             "title": str(session),
-            "opts": self.opts,
             "preserved_filters": self.get_preserved_filters(request),
             "may_stop": self.has_stop_permission(request),
             "may_delete": self.has_delete_permission(request, session),
             **extra,
         }
-        return TemplateResponse(request, f"aiui/admin/{template}", context)
+        return admin_page(self, request, template, context)
 
 
 @async_to_sync

@@ -6,9 +6,9 @@ from django import forms
 from django.contrib import admin
 from django.contrib.auth import get_permission_codename, get_user_model
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
 
+from django_aiui.chat.admin.base import admin_page
 from django_aiui.chat.models import ApiToken
 from django_aiui.values import clean_text
 
@@ -83,11 +83,4 @@ class ApiTokenAdmin(admin.ModelAdmin):
         self, request: HttpRequest, obj: Any, post_url_continue: str | None = None
     ) -> HttpResponse:
         """No redirect: a message that survives one would keep the secret in a cookie or session."""
-        request.current_app = self.admin_site.name
-        context = {
-            **self.admin_site.each_context(request),
-            "title": _("New API token"),
-            "opts": self.opts,
-            "token": obj,
-        }
-        return TemplateResponse(request, "aiui/admin/token.html", context)
+        return admin_page(self, request, "token.html", {"title": _("New API token"), "token": obj})

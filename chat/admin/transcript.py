@@ -11,7 +11,7 @@ from django.core.paginator import Paginator
 from django.db.models import Model
 from django.http import HttpRequest
 
-from django_aiui.chat.admin import cells, filters
+from django_aiui.chat.admin import cells
 from django_aiui.chat.admin.usage.figures import Figures
 from django_aiui.chat.conversation.history import PAGE_SIZE, branch_through, read_range
 from django_aiui.chat.models import Message, Run, Session, ToolCall
@@ -70,11 +70,9 @@ def transcript_context(request: HttpRequest, site: AdminSite, session: Session) 
     default = target.depth // PAGE_SIZE + 1 if target else pages.num_pages
     page = pages.get_page(request.GET.get("page", default))
     shown = read_range(session.pk, max(0, page.start_index() - 1), page.end_index(), branch)
-    owner = cells.owner_name(session)
     return {
         "session": session,
-        "owner": owner,
-        "owner_filter": owner if session.user else filters.VISITORS,
+        "owner": cells.owner_link(site.name, session),
         "turns": _turns(shown),
         "page": page,
         "page_numbers": list(pages.get_elided_page_range(page.number)),

@@ -52,6 +52,8 @@ def test_filters_and_search_find_the_same_sessions_from_every_list(root, three, 
     assert [call.name for call in rows(root, LISTS[3], status="failed")] == ["refund"]
     assert keys(root, GALLERY, type="image") == {"crash"}
     assert keys(root, GALLERY, type="other") == set()
+    assert keys(root, GALLERY, origin="agent") == {"crash"}
+    assert keys(root, GALLERY, origin="user") == set()
 
     sessions, messages, runs, calls = LISTS[:4]
     for words in ("ПОСЫЛКА köln", "bob", "rated"):

@@ -10,13 +10,12 @@ from django.core.exceptions import PermissionDenied
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from django_aiui.chat.admin import filters
-from django_aiui.chat.admin.base import ReadOnlyAdmin
+from django_aiui.chat.admin.base import ReadOnlyAdmin, admin_page
 from django_aiui.chat.admin.relations import linked
 from django_aiui.chat.admin.usage import charts, figures
 from django_aiui.chat.admin.usage.spreadsheet import csv_response
@@ -92,15 +91,9 @@ class UsageAdmin(ReadOnlyAdmin):
         selection = Selection(request.GET)
         if selection.is_valid() and selection.cleaned_data["csv"]:
             return _spreadsheet(selection)
-        request.current_app = self.admin_site.name
-        context = {
-            **self.admin_site.each_context(request),
-            **(_report(selection) if selection.is_valid() else {"form": selection}),
-            "title": _("Usage"),
-            "opts": self.opts,
-            **(extra_context or {}),
-        }
-        return TemplateResponse(request, "aiui/admin/usage.html", context)
+        context = _report(selection) if selection.is_valid() else {"form": selection}
+        context |= {"title": _("Usage"), **(extra_context or {})}
+        return admin_page(self, request, "usage.html", context)
 
 
 def _spreadsheet(selection: Selection) -> HttpResponse:
