@@ -1,5 +1,6 @@
 """Stores an imported session whole, or not at all."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -26,6 +27,11 @@ BATCH = 500
 def rising_keys(count: int) -> list[UUID]:
     """New keys in order, so that rows of the same moment keep the order they had in the file."""
     return sorted(uuid4() for _number in range(count))
+
+
+def suffixed(key: str, seed: str) -> str:
+    """A session id that starts as `key` does, and that the same `seed` always gives."""
+    return f"{key[:55]}-{hashlib.sha256(seed.encode()).hexdigest()[:8]}"
 
 
 class Arrival:

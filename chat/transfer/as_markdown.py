@@ -8,6 +8,7 @@ import orjson
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from django_aiui.chat.agents import DEFAULT
 from django_aiui.chat.models import Message, Session
 from django_aiui.chat.models.conversations import Status
 from django_aiui.chat.rendering.links import web_url
@@ -53,7 +54,7 @@ def _blocks(message: Transcript, locate: Locate) -> Iterator[str]:
 def _speaker(message: Transcript) -> str:
     if message.role == "user":
         return message.sender or _("You")
-    return _("Assistant") if message.agent_name in ("", "default") else message.agent_name
+    return _("Assistant") if message.agent_name in ("", DEFAULT) else message.agent_name
 
 
 def _time(moment: datetime) -> str:
@@ -85,8 +86,8 @@ def _part(part: parts.Part, locate: Locate) -> str:
 
 
 def _tool(card: parts.ToolPart, locate: Locate) -> str:
-    state = {"running": _("Running"), "failed": _("Failed"), "cancelled": _("Stopped")}
-    heading = _labelled(plain(card.description or card.name), state.get(card.status, ""))
+    state = "" if card.status == "done" else str(Status(card.status).label)
+    heading = _labelled(plain(card.description or card.name), state)
     whole = _link(_("Open the whole result"), card.full_url, locate) if card.full_url else ""
     return _aside(heading, _value(card.args), _value(card.result), whole)
 

@@ -1,6 +1,5 @@
 """Reads a PraisonAIUI session file, by playing each reply through the fold as if it were live."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from datetime import datetime
@@ -14,7 +13,7 @@ from django_aiui.chat.models import Session
 from django_aiui.chat.transcript.fold import Fold
 from django_aiui.chat.transcript.labels import one_line
 from django_aiui.chat.transcript.parts import ToolPart, Transcript
-from django_aiui.chat.transfer.arrival import Arrival, rising_keys
+from django_aiui.chat.transfer.arrival import Arrival, rising_keys, suffixed
 from django_aiui.chat.transfer.fields import Name, Platform, Text, Time, checked
 from django_aiui.media import elements
 from django_aiui.media.shapes import Element, settled
@@ -97,7 +96,7 @@ class PraisonSession:
         given = self._document
         key = re.sub(r"[^A-Za-z0-9_-]", "-", given.id)[:64]
         if key != given.id or not key:
-            key = f"{key[:55]}-{hashlib.sha256(given.id.encode()).hexdigest()[:8]}"
+            key = suffixed(key, given.id)
         return Session(
             key=key,
             title="" if given.title in (None, UNTITLED) else one_line(str(given.title), 200),

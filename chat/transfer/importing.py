@@ -1,6 +1,5 @@
 """Imports one session file for an owner."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from django.utils.translation import gettext as _
 from django_aiui.chat.models import Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
-from django_aiui.chat.transfer.arrival import arriving
+from django_aiui.chat.transfer.arrival import arriving, suffixed
 from django_aiui.chat.transfer.fields import NotImported
 from django_aiui.chat.transfer.from_export import Export
 from django_aiui.chat.transfer.from_praisonaiui import PraisonSession
@@ -71,10 +70,7 @@ def _source(data: Any) -> Export | PraisonSession:
 
 def _settle_key(session: Session, owner: Owner) -> Session | None:
     """The owner's copy of this session, if any. If another has its id, it gets a longer one."""
-    began = session.created_at.timestamp()
-    spare = (
-        f"{session.key[:55]}-{hashlib.sha256(f'{session.key} {began}'.encode()).hexdigest()[:8]}"
-    )
+    spare = suffixed(session.key, f"{session.key} {session.created_at.timestamp()}")
     found = {s.key: s for s in Session.objects.owned_by(owner).filter(key__in=[session.key, spare])}
     if session.key in found:
         session.key = spare
