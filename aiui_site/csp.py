@@ -1,4 +1,4 @@
-"""The Content-Security-Policy of every response that brings none of its own."""
+"""The Content-Security-Policy of every page that brings none of its own."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +20,8 @@ POLICY = "; ".join(
         "frame-ancestors 'self'",
     ]
 )
+NEVER_PAGES = ("text/css", "text/javascript")
+"""They run under the policy of the page that loads them. Their own would only add to its bytes."""
 
 
 @sync_and_async_middleware
@@ -34,5 +36,6 @@ def content_security_policy(get_response: Callable[[HttpRequest], Any]) -> Calla
 
 
 def _with_policy(response: HttpResponseBase) -> HttpResponseBase:
-    response.headers.setdefault("Content-Security-Policy", POLICY)
+    if response.get("Content-Type") not in NEVER_PAGES:
+        response.headers.setdefault("Content-Security-Policy", POLICY)
     return response

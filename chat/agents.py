@@ -46,8 +46,12 @@ async def find_agent(name: str | None, user: Any) -> AgentSpec:
         or next((spec for spec in await _listed_agents() if spec.name == name), None)
     )
     if spec is None or (spec.groups and not await query(_open_to, user, [spec])):
-        raise Refusal("unknown_agent", _("You have no agent named “%(name)s”.") % {"name": name})
+        raise unknown_agent(name)
     return spec
+
+
+def unknown_agent(name: str) -> Refusal:
+    return Refusal("unknown_agent", _("You have no agent named “%(name)s”.") % {"name": name})
 
 
 def _stored_agent(name: str) -> AgentSpec | None:

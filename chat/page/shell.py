@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from django.middleware.csrf import get_token
 from django.utils.crypto import salted_hmac
 
-from django_aiui.chat.agents import agents_for
+from django_aiui.chat.agents import DEFAULT, agents_for, unknown_agent
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import MAX_ATTACHMENTS
 from django_aiui.conf import config
@@ -23,8 +23,9 @@ def shell_context(
     return {
         "title": config().TITLE,
         "agents": agents,
-        "agent": only or next((name for name in (chosen, "default", *names) if name in names), ""),
+        "agent": only or next((name for name in (chosen, DEFAULT, *names) if name in names), ""),
         "only_agent": only,
+        "problem": unknown_agent(only).error if only and not agents else "",
         "csrf": get_token(request),
         "wsgi": not isinstance(request, ASGIRequest),
         # Keeps drafts in a shared browser apart, without putting a visitor's key in the page.

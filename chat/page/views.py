@@ -9,6 +9,7 @@ from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import NoReverseMatch, reverse
+from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.gzip import gzip_page
 from django.views.decorators.http import require_safe
@@ -47,13 +48,14 @@ def page(request: HttpRequest, session_id: str | None = None) -> HttpResponse:
     values |= {
         "session_id": session_id,
         "session": session,
-        "missing": bool(session_id and not session),
         "theme": request.COOKIES.get("aiui_theme", ""),
         "username": "" if owner.anonymous else owner.user.get_username(),
         "logout_url": "" if owner.anonymous else _url_if_any("logout"),
         "admin_url": _url_if_any("admin:index") if getattr(owner.user, "is_staff", False) else "",
     }
-    return render(request, "aiui/page.html", values, status=404 if values["missing"] else 200)
+    if missing := session_id and not session:
+        values["problem"] = _("There is no such chat. It may have been deleted.")
+    return render(request, "aiui/page.html", values, status=404 if missing else 200)
 
 
 @login_not_required

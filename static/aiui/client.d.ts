@@ -72,7 +72,7 @@ export interface ChatState {
   outbox: readonly Send[];
   /** The running reply's elements. */
   pendingElements: readonly Element[];
-  /** The last refusal, until the next send or `open`. */
+  /** The last refusal, until the next send or `open`. A send leaves `unauthenticated` standing. */
   error: Refusal | null;
 }
 

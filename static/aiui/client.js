@@ -1,20 +1,15 @@
 /** @import * as api from "./client.js" */
 /** @import { ClientFrame, Message, RunFrame, ServerFrame } from "./frames.js" */
 import { Connection } from "./connection.js";
-import { fold, isLive } from "./fold.js";
-import { Outbox } from "./outbox.js";
+import { advance, isLive } from "./fold.js";
+import { isTooLong, Outbox, randomId } from "./outbox.js";
 
-export const MAX_MESSAGE_CHARS = 100_000;
+export { MAX_MESSAGE_CHARS } from "./outbox.js";
+
 const RESUBSCRIBE_MS = 3000;
 
 /** @type {never[]} */
 const NONE = [];
-
-// Plain http has no crypto.randomUUID.
-const randomId = () =>
-  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
-    byte.toString(16).padStart(2, "0"),
-  ).join("");
 
 /** client.d.ts documents the public members. @implements {api.ChatClient} */
 export class ChatClient {
@@ -95,24 +90,15 @@ export class ChatClient {
 
   /** @type {api.ChatClient["send"]} */
   send({ content = "", attachmentIds, editOf, agent }) {
-    const send = {
-      type: /** @type {const} */ ("chat"),
-      content,
-      attachment_ids: attachmentIds,
-      edit_of: editOf,
-    };
-    return this.#queue({ ...send, ...this.#start(agent) });
+    const start = this.#start((agent ?? this.#options.agent) || undefined);
+    const message = { content, attachment_ids: attachmentIds, edit_of: editOf };
+    return this.#queue({ type: "chat", ...message, ...start });
   }
 
   /** @type {api.ChatClient["regenerate"]} */
   regenerate(messageId) {
     // With no agent named, the server asks the one that wrote the reply.
-    return this.#queue({
-      type: "regenerate",
-      message_id: messageId,
-      ...this.#start(),
-      agent_name: undefined,
-    });
+    return this.#queue({ type: "regenerate", message_id: messageId, ...this.#start() });
   }
 
   stop() {
@@ -149,29 +135,24 @@ export class ChatClient {
   }
 
   /** @param {string} [agent] */
-  #start(agent = this.#options.agent) {
+  #start(agent) {
     const context = this.#options.context || undefined;
-    return {
-      session_id: this.ensureSession(),
-      client_id: randomId(),
-      agent_name: agent || undefined,
-      context,
-    };
+    return { session_id: this.ensureSession(), client_id: randomId(), agent_name: agent, context };
   }
 
   /** @param {api.Send} send */
   #queue(send) {
     if (send.type !== "chat" || !this.#refusesLength(send.content, send)) {
       this.#outbox.add(send);
-      this.#set({ error: null });
+      // A new send mends no login that has ended.
+      this.#set(this.#state.error?.code === "unauthenticated" ? {} : { error: null });
     }
     return send.client_id;
   }
 
   /** An oversized frame would close the socket at each retry. @param {api.Send} [refused] */
   #refusesLength(text = "", refused) {
-    // The server counts code points, which take one or two units each.
-    if ([...text.slice(0, 2 * MAX_MESSAGE_CHARS + 1)].length <= MAX_MESSAGE_CHARS) return false;
+    if (!isTooLong(text)) return false;
     /** @type {api.Refusal} */
     const error = {
       type: "error",
@@ -254,32 +235,14 @@ export class ChatClient {
 
   /** Folds `frame` in if it is the next one, and says whether it was. @param {RunFrame} frame */
   #follow(frame) {
-    const { messages } = this.#state;
-    const last = messages.at(-1);
-    const known = messages.findLast((message) => message.message_id === frame.run_id);
-    if (known && (!isLive(known) || frame.seq <= this.#seq)) return false;
-    if (frame.type === "run_started") {
-      const { message, reply, title } = frame;
-      const kept = messages.findLastIndex(({ message_id }) => message_id === message.parent_id) + 1;
-      if (!isLive(last) && (kept || !message.parent_id)) {
-        this.#seq = frame.seq;
-        const hasMore = kept > 0 && this.#state.hasMore;
-        this.#set(
-          { title, hasMore, messages: [...messages.slice(0, kept), message, reply] },
-          frame,
-        );
-        this.#finish(frame.truncated ? { ...message, truncated: true } : message);
-        return true;
-      }
-    } else if (known && known === last && frame.seq === this.#seq + 1) {
-      this.#seq = frame.seq;
-      const reply = fold(known, frame);
-      this.#set({ messages: messages.with(-1, reply) }, frame);
-      this.#finish(reply);
-      return true;
-    }
-    this.#subscribe(frame.session_id);
-    return false;
+    const change = advance(this.#state, this.#seq, frame);
+    if (change === "gap") this.#subscribe(frame.session_id);
+    if (change === "gap" || change === "seen") return false;
+    this.#seq = frame.seq;
+    this.#set(change, frame);
+    if (frame.type !== "run_started") this.#finish(change.messages[change.messages.length - 1]);
+    else this.#finish(frame.truncated ? { ...frame.message, truncated: true } : frame.message);
+    return true;
   }
 
   /** Once a message has ended, drops its commands and fetches what was cut. @param {Message} cut */

@@ -1,3 +1,4 @@
+/** @import { ChatState } from "./client.js" */
 /** @import { Element, Message, MessagePart, RunFrame } from "./frames.js" */
 
 /** @type {Record<string, string>} */
@@ -31,6 +32,25 @@ function put(list, key, entry) {
 function swap(elements, id, element) {
   const swapped = elements.map((one) => (one.id === id ? element : one));
   return [...new Map(swapped.map((one) => [one.id, one])).values()];
+}
+
+/** What `frame` changes in a conversation whose last frame was number `seq`. A frame that is not
+ * the next one was either "seen" before, or comes after a "gap", which takes a snapshot to mend.
+ * @param {ChatState} state @param {number} seq @param {RunFrame} frame
+ * @returns {(Partial<ChatState> & {messages: Message[]}) | "seen" | "gap"} */
+export function advance({ messages, hasMore }, seq, frame) {
+  const last = messages.at(-1);
+  const known = messages.findLast((message) => message.message_id === frame.run_id);
+  if (known && (!isLive(known) || frame.seq <= seq)) return "seen";
+  if (frame.type !== "run_started") {
+    if (!known || known !== last || frame.seq !== seq + 1) return "gap";
+    return { messages: messages.with(-1, fold(known, frame)) };
+  }
+  const { message, reply, title } = frame;
+  const kept = messages.findLastIndex(({ message_id }) => message_id === message.parent_id) + 1;
+  if (isLive(last) || (message.parent_id && !kept)) return "gap";
+  const before = messages.slice(0, kept);
+  return { title, hasMore: hasMore && kept > 0, messages: [...before, message, reply] };
 }
 
 /** The reply as history has it after `frame`. What is unchanged keeps its identity.

@@ -1,5 +1,17 @@
 /** @import { Send, StorageLike } from "./client.js" */
 
+export const MAX_MESSAGE_CHARS = 100_000;
+
+/** The server counts code points, which take one or two units each. @param {string} text */
+export const isTooLong = (text) =>
+  [...text.slice(0, 2 * MAX_MESSAGE_CHARS + 1)].length > MAX_MESSAGE_CHARS;
+
+// Plain http has no crypto.randomUUID.
+export const randomId = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
+    byte.toString(16).padStart(2, "0"),
+  ).join("");
+
 /** The sends that the server has not confirmed, oldest first. */
 export class Outbox {
   /** @type {Send[]} */

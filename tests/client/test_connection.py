@@ -211,7 +211,9 @@ def test_a_login_that_ends_during_an_outage_is_told_from_the_outage(rig, alice):
     go_down(rig)
     log_out(alice)
     come_back(rig)
-    assert rig.until("s.connection == 'signed-out'")["error"]["code"] == "unauthenticated"
+    rig.until("s.connection == 'signed-out'")
+    rig.send(SHORT)
+    assert rig.until("s.outbox.length")["error"]["code"] == "unauthenticated"
     sockets = rig.run("net.sockets.length")
     come_back(rig)
     assert rig.run("net.sockets.length") == sockets

@@ -67,11 +67,11 @@ def test_under_wsgi_history_reads_and_a_send_says_that_it_needs_asgi(
     expect(composer(page)).to_have_value("Hello")
 
 
-def test_a_cold_load_stays_under_65_kilobytes(page):
+def test_a_cold_load_stays_under_58_kilobytes(page):
     devtools = page.context.new_cdp_session(page)
     sizes = []
     devtools.on("Network.loadingFinished", lambda event: sizes.append(event["encodedDataLength"]))
     devtools.send("Network.enable")
     devtools.send("Network.setCacheDisabled", {"cacheDisabled": True})
     page.reload()
-    assert 20_000 < sum(sizes) < 65_000
+    assert 20_000 < sum(sizes) < 58_000

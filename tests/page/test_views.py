@@ -108,3 +108,8 @@ def test_the_tag_names_an_option_that_it_does_not_have(rf, member):
 def test_the_tag_passes_on_a_csp_nonce(rf, member):
     html = tag(rf, member, csp_nonce="n0nce")
     assert html.count('nonce="n0nce"') == html.count("<script") + html.count("<link")
+
+
+def test_an_embedded_chat_says_at_once_that_its_agent_does_not_exist(client, member):
+    assert "no agent named “typo”" in client.get("/page/embedded?agent=typo").text
+    assert "no agent named" not in client.get("/page/embedded?agent=default").text

@@ -39,3 +39,4 @@ def test_pages_allow_only_the_sites_own_scripts(client, db):
     policy = client.get("/accounts/login/")["Content-Security-Policy"]
     assert "default-src 'self';" in policy
     assert "unsafe" not in policy
+    assert client.get(static("aiui/icon.svg"))["Content-Security-Policy"] == policy

@@ -1,6 +1,6 @@
 // Keeps an open transcript up to date with the stored checkpoints. It needs no socket.
 
-import { keepToggle, morphChildren, parse } from "../page/morph.js";
+import { keepToggles, morphChildren, parse } from "../page/morph.js";
 
 const LIVE_MS = 1000;
 const IDLE_MS = 3000;
@@ -20,11 +20,6 @@ async function refresh() {
   return true;
 }
 
-holder.addEventListener("click", ({ target }) => {
-  const summary = target.closest("summary");
-  if (summary) keepToggle(summary.parentElement);
-});
-
 function follow() {
   const live = "live" in holder.firstElementChild.dataset;
   setTimeout(async () => {
@@ -34,4 +29,5 @@ function follow() {
   }, live ? LIVE_MS : IDLE_MS);
 }
 
+keepToggles(holder);
 follow();

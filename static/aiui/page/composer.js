@@ -1,6 +1,7 @@
 // The message box: drafts, Send and Stop.
 import { chosenAgent } from "./agents.js";
 import { Draft, uploaded } from "./drafts.js";
+import { fit, submitOnEnter } from "./typing.js";
 import { ignoreProblem } from "./ui.js";
 import { uploads } from "./uploads.js";
 
@@ -109,21 +110,4 @@ export function composer(ui) {
   changed();
   // A chat whose first message has yet to go out is unknown to the server, but not missing.
   if (draft.text || ui.state.outbox.length) ui.warn();
-}
-
-/** Enter sends and Shift+Enter makes a new line. An Enter that ends an IME's word does neither. */
-export function submitOnEnter(textarea) {
-  textarea.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229)
-      return;
-    event.preventDefault();
-    textarea.form.requestSubmit();
-  });
-}
-
-/** Grows a text box with its text, in a browser whose CSS cannot. */
-export function fit(textarea) {
-  if (CSS.supports("field-sizing", "content")) return;
-  textarea.style.height = "";
-  textarea.style.height = textarea.value && `${textarea.scrollHeight}px`;
 }

@@ -1,6 +1,6 @@
 // The buttons in a message: copy, edit, regenerate, versions, feedback and answers.
 import { chosenAgent } from "./agents.js";
-import { fit, submitOnEnter } from "./composer.js";
+import { fit, onEscape, submitOnEnter } from "./typing.js";
 
 export function messageActions(ui) {
   const articleOf = (node) => node.closest("[data-message]");
@@ -37,7 +37,7 @@ export function messageActions(ui) {
     const side = classList.contains("aiui-back") ? ".aiui-back" : ".aiui-forward";
     // The button goes with its message, so its twin in the other version takes the focus.
     const stop = ui.chat.onFrame(({ type }) => {
-      const versions = ui.refs.thread.querySelector(`[data-message="${value}"] .aiui-versions`);
+      const versions = ui.article(value)?.querySelector(".aiui-versions");
       if (type === "snapshot") stop();
       (versions?.querySelector(`${side}:enabled`) ?? versions?.querySelector(":enabled"))?.focus();
     });
@@ -50,11 +50,7 @@ export function messageActions(ui) {
     const form = article.appendChild(ui.piece(name));
     const field = form.elements[0];
     field.value = value;
-    form.addEventListener("keydown", (event) => {
-      if (event.key !== "Escape" || event.isComposing) return;
-      event.preventDefault();
-      closeForm(form);
-    });
+    onEscape(form, () => closeForm(form));
     field.focus();
     return field;
   }
@@ -87,8 +83,7 @@ export function messageActions(ui) {
     ui.chat.send(send);
   });
   ui.chat.onFrame(({ refused }) => {
-    const article =
-      refused?.edit_of && ui.refs.thread.querySelector(`[data-message="${refused.edit_of}"]`);
+    const article = refused?.edit_of && ui.article(refused.edit_of);
     if (article) edit(article, refused.content);
   });
 

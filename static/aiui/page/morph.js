@@ -3,8 +3,13 @@
 
 const toggled = new WeakSet();
 
-/** From now on the user decides whether this `<details>` is open. */
-export const keepToggle = (details) => toggled.add(details);
+/** Once the user has clicked a `<details>` in `container`, they decide whether it is open. */
+export function keepToggles(container) {
+  container.addEventListener("click", ({ target }) => {
+    const summary = target.closest("summary");
+    if (summary) toggled.add(summary.parentNode);
+  });
+}
 
 export function parse(html) {
   const template = document.createElement("template");

@@ -1,6 +1,7 @@
 // The list of sessions: opening one, search, paging, and the drawer on a narrow screen.
 import { morphChildren, parse } from "./morph.js";
 import { clickWhenNear } from "./scrolling.js";
+import { onEscape } from "./typing.js";
 import { ignoreProblem } from "./ui.js";
 
 const TYPING_MS = 200;
@@ -101,9 +102,5 @@ export function sidebar(ui) {
   ui.action("sidebar", toggle);
   ui.action("new", () => open(null));
   ui.action("open", (link) => open(link.parentNode.dataset.key));
-  panel.addEventListener("keydown", (event) => {
-    if (event.key !== "Escape" || !main.inert) return;
-    event.preventDefault();
-    toggle();
-  });
+  onEscape(panel, toggle, () => main.inert);
 }

@@ -2,25 +2,24 @@
 // chat/rendering/live.py describes the patches.
 import { isLive } from "../fold.js";
 import { applyOps } from "../markdown.js";
-import { keepToggle, morph, morphChildren, parse } from "./morph.js";
+import { keepToggles, morph, morphChildren, parse } from "./morph.js";
 import { ignoreProblem } from "./ui.js";
 
 const REFETCH_MS = 1500;
 
 export function thread(ui) {
   const { thread: list, outbox, older, main } = ui.refs;
-  const find = (id) => list.querySelector(`:scope > [data-message="${id}"]`);
   /** Live replies that missed a patch, such as one too big for the socket, and are fetched instead. */
   const cut = new Set();
   let loaded = list.hasChildNodes() || !ui.state.sessionId;
 
   /** One that was too big for the socket holds its place until it is fetched. */
   const htmlOf = ({ html, message_id: id }) =>
-    html ?? find(id)?.outerHTML ?? `<article data-message="${id}"></article>`;
+    html ?? ui.article(id)?.outerHTML ?? `<article data-message="${id}"></article>`;
 
   /** `messages` take the place of whatever came after the parent of the first. */
   function show(messages, hasMore) {
-    const parent = messages[0]?.parent_id ? find(messages[0].parent_id) : null;
+    const parent = messages[0]?.parent_id ? ui.article(messages[0].parent_id) : null;
     morphChildren(list, parse(messages.map(htmlOf).join("")), parent);
     if (!parent) older.hidden = !hasMore;
     cut.clear();
@@ -35,7 +34,7 @@ export function thread(ui) {
   }
 
   function redraw({ message_id, html }) {
-    const node = find(message_id);
+    const node = ui.article(message_id);
     if (node) morph(node, parse(html).firstElementChild);
   }
 
@@ -118,8 +117,5 @@ export function thread(ui) {
     outbox.toggleAttribute("data-waiting", isLive(messages.at(-1)) || connection !== "online");
   });
 
-  list.addEventListener("click", ({ target }) => {
-    const details = target.closest("summary")?.parentNode;
-    if (details) keepToggle(details);
-  });
+  keepToggles(list);
 }

@@ -4,7 +4,7 @@ import { Store } from "./store.js";
 const ANNOUNCE_MS = 10_000;
 
 /** A request that failed, with a message for the user. */
-export class Problem extends Error {}
+class Problem extends Error {}
 
 /**
  * What the parts of one chat share: its elements (`data-ref`), the client, and events.
@@ -76,6 +76,11 @@ export class Ui {
   /** Handles `data-action` on a click and `data-submit` on a form. */
   action(name, handler) {
     this.#actions.set(name, handler);
+  }
+
+  /** The element that shows a message, if it is on the page. */
+  article(messageId) {
+    return this.refs.thread.querySelector(`:scope > [data-message="${messageId}"]`);
   }
 
   /** A copy of one of the shell's `<template>` elements. */

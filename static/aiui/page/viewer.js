@@ -1,6 +1,7 @@
 // Elements shown larger: the lightbox, the side panel and the full-page view.
 // Also those that are loaded only on a click.
 import { morphChildren } from "./morph.js";
+import { onEscape } from "./typing.js";
 
 const pictureOf = (src, alt) =>
   Object.assign(new Image(), { alt, referrerPolicy: "no-referrer", src });
@@ -95,11 +96,7 @@ export function viewer(ui) {
     side.querySelector("button").focus();
   });
   ui.action("close-side", closeSide);
-  side.addEventListener("keydown", (event) => {
-    if (event.key !== "Escape") return;
-    event.preventDefault();
-    closeSide();
-  });
+  onEscape(side, closeSide);
   ui.on("opened", () => showBeside(null));
   // Only where there is room for both does a side element open by itself.
   ui.on("part", ({ node, isNew }) => {
