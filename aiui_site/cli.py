@@ -2,12 +2,16 @@
 
 import os
 import sys
+from importlib.metadata import version
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    if sys.argv[1:] in (["--version"], ["version"]):
+        print(f"django-aiui {version('django-aiui')} on Django {version('django')}")
+        return
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "aiui_site.settings")
     # As with manage.py, settings, providers and tools can be modules in the working folder.
     sys.path.append(os.getcwd())

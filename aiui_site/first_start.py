@@ -1,9 +1,12 @@
 """What a site needs before its first use."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Callable
 
 from django.contrib.auth import get_user_model
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
@@ -15,7 +18,15 @@ def migrate(tell: Callable[[str], None]) -> None:
         raise CommandError(f"Cannot open the database: {error}") from error
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         tell("Setting up the database...")
-        call_command("migrate", verbosity=0, interactive=False)
+        _migrate_apart()
+
+
+def _migrate_apart() -> None:
+    """In a process of its own, since a server would never give back the memory that it takes."""
+    options = ["--no-input", "--skip-checks", "--verbosity=0"]
+    same_modules = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    if subprocess.call([sys.executable, "-Pm", "django", "migrate", *options], env=same_modules):
+        raise CommandError("The database could not be set up, for the reason above.")
 
 
 def make_first_admin() -> None:

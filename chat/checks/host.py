@@ -87,7 +87,7 @@ def check_channel_layer(**kwargs: Any) -> list[CheckMessage]:
 def check_several_processes(**kwargs: Any) -> list[CheckMessage]:
     if _layer_backend():
         return []
-    message = "With no channel layer, only the process that runs a reply can stream or stop it."
+    message = "With no channel layer, other processes follow and stop a reply a second late."
     hint = f"{USE_PUBSUB} If one process serves the chat, silence this check."
     return [Warning(message, hint=hint, id="aiui.W015")]
 
