@@ -173,7 +173,9 @@ class Channel:
         if isinstance(args, str):  # As a model's API gives them.
             with suppress(ValueError):
                 args = orjson.loads(args or "null")
-        return None if args is None else await self._object(args)
+        args = None if args is None else await self._object(args)
+        self._intake.distrust(args)
+        return args
 
     async def _show(self, value: Any) -> None:
         for element in await self._intake.take_element(value):
@@ -195,12 +197,7 @@ class Channel:
         name, given_id = text_of(event.name, 200) or None, text_of(event.tool_call_id, 200) or None
         args, output = await self._args(event), event.result
         if not isinstance(output, ToolOutput):
-            # Any call's arguments may hold a host that the model chose, and this one's are unsure.
-            cards = self._feed.reply.each(ToolPart)
-            asked = {
-                str(card.step_number): card.args for card in cards if name in (None, card.name)
-            }
-            output = await self.digest(output, {**asked, "own": args})
+            output = await self.digest(output)
         error = text_of(event.error, MAX_ERROR_CHARS)
         final = bool(extra.get("has_complete_args"))
         self._publish(

@@ -79,12 +79,12 @@ class Translator:
             case "tool_call_completed":
                 yield from self._result(id, frame)
             case "message_element":
-                yield self._element(frame["element"])
+                yield from self._elements([frame["element"]])
             case "references":
                 content = {name: frame[name] for name in ("query", "references")}
                 yield self._activity(id, "references", content)
             case "snapshot":
-                yield from map(self._element, frame["messages"][-1]["elements"])
+                yield from self._elements(frame["messages"][-1]["elements"])
             case "run_paused":
                 self._asking = self._question(frame)
             case "run_continued":
@@ -165,11 +165,13 @@ class Translator:
         self._messages[f"{id}-result"] = core.ToolMessage(id=f"{id}-result", **fields)
         yield core.ToolCallResultEvent(message_id=f"{id}-result", role="tool", **fields)
 
-    def _element(self, element: Json) -> core.BaseEvent:
-        links = (name for name in ("url", "preview_url") if name in element)
-        absolute = {name: urljoin(self._site_url, element[name]) for name in links}
-        id = f"{self._prefix}element-{element['id']}"
-        return self._activity(id, element["type"], element | absolute)
+    def _elements(self, elements: list[Json]) -> Events:
+        # A link that is being copied may turn out to be a twin, and could not be taken back.
+        for element in (each for each in elements if not each.get("pending")):
+            links = (name for name in ("url", "preview_url") if name in element)
+            absolute = {name: urljoin(self._site_url, element[name]) for name in links}
+            id = f"{self._prefix}element-{element['id']}"
+            yield self._activity(id, element["type"], element | absolute)
 
     def _activity(self, id: str, type: str, content: Json) -> core.BaseEvent:
         self._messages[id] = core.ActivityMessage(id=id, activity_type=type, content=content)
