@@ -1,5 +1,6 @@
 """What a client may send, through any door."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeVar
 from uuid import UUID
@@ -116,15 +117,14 @@ CLIENT_FRAME: TypeAdapter[ClientFrame] = TypeAdapter(
 )
 
 
-@cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return shape if isinstance(shape, TypeAdapter) else TypeAdapter(shape)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def parse(shape: TypeAdapter[T] | type[T], data: Any) -> T:
     """`data` as `shape`, or a refusal that names the first wrong field."""
+    adapter = shape if isinstance(shape, TypeAdapter) else _adapter(shape)
     try:
-        return _adapter(shape).validate_python(data)
+        return adapter.validate_python(data)
     except ValidationError as failure:
         # Of a union's arms, the one that got furthest is the one that was meant.
         first = max(failure.errors(include_url=False), key=lambda each: len(each["loc"]))

@@ -6,12 +6,13 @@ from typing import Any
 
 from django.conf import settings
 from django.core.handlers.asgi import ASGIRequest, get_script_prefix
-from django.urls import Resolver404, resolve, set_script_prefix
+from django.urls import set_script_prefix
 from django.utils import translation
 
 from django_aiui.chat.bots.bridge import wake_bridge
 from django_aiui.chat.doors.consumer import ChatConsumer
 from django_aiui.chat.doors.one_hop import with_one_hop
+from django_aiui.chat.doors.routes import route_name
 from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.runs.shutdown import answering, hook_into_daphne, lifespan, start_with_daphne
 from django_aiui.media.backpressure import SEND
@@ -53,8 +54,4 @@ def _chat_handshake(scope: Any) -> ASGIRequest | None:
     set_script_prefix(get_script_prefix(scope))
     if "django.middleware.locale.LocaleMiddleware" in settings.MIDDLEWARE:
         translation.activate(translation.get_language_from_request(request, check_path=True))
-    try:
-        match = resolve(request.path_info)
-    except Resolver404:
-        return None
-    return request if match.app_names[-1:] == ["aiui"] and match.url_name == "socket" else None
+    return request if route_name(request.path_info) == "socket" else None

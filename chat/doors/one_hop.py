@@ -7,15 +7,16 @@ event loop, and together they delay a run by seconds.
 
 import asyncio
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler, get_script_prefix
 from django.db import connections
-from django.http import JsonResponse
-from django.urls import Resolver404, resolve, set_script_prefix
+from django.urls import set_script_prefix
 
+from django_aiui.chat.api.base import refused
+from django_aiui.chat.doors.routes import route_name
 from django_aiui.chat.doors.streams import HEADERS, OPENS_STREAMS, EventStream
 from django_aiui.chat.refusals import Refusal
 from django_aiui.db import Threads
@@ -31,7 +32,12 @@ class OneHopHandler(ASGIHandler):
 
     def _respond(self, scope: Any, body: Any) -> Any:
         request, refusal = self.create_request({**scope, OPENS_STREAMS: True}, body)
-        response: Any = refusal if request is None else self.get_response(request)
+        if request is None:
+            return refusal
+        response: Any = self.get_response(request)
+        # Not `response.close()`, whose signal would close this thread's connections.
+        while response._resource_closers:
+            response._resource_closers.pop()()
         if response.status_code >= 500:
             connections.close_all()  # This thread's may be what failed.
         return response
@@ -58,11 +64,11 @@ async def _opened(stream: EventStream) -> Any:
         await stream.open()
     except Refusal as refusal:
         # It keeps what the middleware has added, such as the headers of CORS.
-        kept = {name: value for name, value in stream.items() if name not in HEADERS}
-        response = JsonResponse(refusal.as_json(), status=refusal.status, headers=kept)
+        response = refused(refusal)
+        for name, value in stream.items():
+            if name not in HEADERS:
+                response[name] = value
         response.cookies = stream.cookies
-        if refusal.retry_after is not None:
-            response["Retry-After"] = refusal.retry_after
         return response
     return stream
 
@@ -70,11 +76,12 @@ async def _opened(stream: EventStream) -> Any:
 def _is_run(scope: Any) -> bool:
     if scope.get("method") != "POST" or not scope["path"].endswith("/run"):
         return False
-    try:
-        match = resolve(scope["path"].removeprefix(get_script_prefix(scope).rstrip("/")))
-    except Resolver404:
-        return False
-    return match.app_names[-1:] == ["aiui"] and match.url_name == "run"
+    return _leads_to_run(scope["path"].removeprefix(get_script_prefix(scope).rstrip("/")))
+
+
+@lru_cache(maxsize=32)
+def _leads_to_run(path: str) -> bool:
+    return route_name(path) == "run"
 
 
 def with_one_hop(application: Any) -> Any:

@@ -61,7 +61,10 @@ class EventStream(StreamingHttpResponse):
     ) -> None:
         super().__init__(self._chunks(), headers=HEADERS)
         request: Any = view.request
-        self._request, self._owner = request, view.owner
+        # Not the request itself, which is many objects for the collector to walk while it streams.
+        self._scope, self._owner = request.scope, view.owner
+        self._token_pk = request.auth.pk if request.auth else None
+        self._session = None if request.auth else request.session
         self._follow, self._word = follow, word
         if not request.scope.get(OPENS_STREAMS):
             view.with_engine(lambda engine: self.open())
@@ -79,14 +82,13 @@ class EventStream(StreamingHttpResponse):
     async def _chunks(self) -> AsyncIterator[bytes]:
         _release_thread()
         # Only now, past the middleware, does a new visitor's session have a key.
-        token = self._request.auth
-        key = None if token else self._request.session.session_key
-        self.login = Login(self._owner, key, token.pk if token else None)
-        if token or key:
+        key = None if self._session is None else self._session.session_key
+        self.login = Login(self._owner, key, self._token_pk)
+        if self._token_pk or key:
             sockets().add(self)
         self._timer = asyncio.get_running_loop().call_later(KEEP_ALIVE, self._keep_alive)
         try:
-            with valve_for(self._request.scope) as valve:
+            with valve_for(self._scope) as valve:
                 async with aclosing(self._word(self._follower)) as events:
                     async for event in events:
                         yield event.encode()

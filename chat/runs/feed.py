@@ -68,18 +68,17 @@ class Feed:
 
     def announce(self, message: Transcript) -> None:
         """Send `run_started`."""
-        reply, half = self.reply, MAX_BYTES * 2 // 5
-        sent, url = message_json(message), message_url(message.message_id)
+        reply, sent, half = self.reply, message_json(message), MAX_BYTES * 2 // 5
         fields = {
             "agent_name": reply.agent_name,
-            "message": fitted(sent, url, half),
+            "message": fitted(sent, half),
             "reply": message_json(reply),
             "title": self.session.title,
             "client_id": reply.client_id,
         }
         html = None
         if self._hub.wants_html(self.topic):
-            drawn = fitted({**sent, "html": str(render_message(message))}, url, half * 2)
+            drawn = fitted({**sent, "html": str(render_message(message))}, half * 2)
             html = {"message": drawn, "reply": self._as_json(html=True), "html": []}
         self._send(Change("run_started", fields), html)
         if reply.platform:

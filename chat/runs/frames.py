@@ -52,7 +52,7 @@ class Frame:
     def _encode(self, data: Json) -> str:
         encoded = orjson.dumps(data)
         if len(encoded) > MAX_BYTES:
-            encoded = orjson.dumps(fitted(data, self.url, MAX_BYTES))
+            encoded = orjson.dumps(fitted(data, MAX_BYTES, self.url))
         return encoded.decode()
 
 
@@ -70,11 +70,15 @@ def message_url(message_id: str) -> str:
     return reverse("aiui:message", args=[message_id])
 
 
-def fitted(data: Mapping[str, Any], url: str, limit: int) -> Json:
-    """A frame or message within `limit` bytes: without its HTML, and then ever shorter."""
+def fitted(data: Mapping[str, Any], limit: int, url: str | None = None) -> Json:
+    """A message, or a frame with its message's `url`, within `limit` bytes.
+
+    It goes without its HTML, and then ever shorter.
+    """
     if len(orjson.dumps(data)) <= limit:
         return dict(data)
     whole = {key: value for key, value in data.items() if key != "html"}
+    url = message_url(data["message_id"]) if url is None else url
     mark = {"truncated": True, "message_url": url}
     for width in (limit, 100_000, 10_000, 1_000, 100):
         cut = _shortened(whole, width) | mark

@@ -8,7 +8,7 @@ from django_aiui.chat.conversation.history import read_page
 from django_aiui.chat.models import Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.rendering import render_message
-from django_aiui.chat.runs.frames import MAX_BYTES, Frame, Json, Position, fitted, message_url
+from django_aiui.chat.runs.frames import MAX_BYTES, Frame, Json, Position, fitted
 from django_aiui.chat.transcript.parts import Transcript
 from django_aiui.chat.transcript.wire import message_json
 
@@ -48,7 +48,7 @@ class Snapshot:
         for message in reversed(self.messages):
             size = len(orjson.dumps(message))
             if size > ROOM // 2:
-                message = fitted(message, message_url(message["message_id"]), ROOM // 2)
+                message = fitted(message, ROOM // 2)
                 size = len(orjson.dumps(message))
             if (room := room - size - 1) < 0:
                 break

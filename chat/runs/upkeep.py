@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import threading
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -68,8 +67,7 @@ class Upkeep:
     async def _repeat(
         self, chore: Callable[[], Awaitable[None]], pause: Callable[[], Awaitable[None]]
     ) -> None:
-        # An exit hook may run the loop once more, when the threads take no more work.
-        while threading.main_thread().is_alive():
+        while True:
             try:
                 await chore()
             except UNAVAILABLE as failure:
