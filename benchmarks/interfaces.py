@@ -137,7 +137,14 @@ def upload_pdf(client: Client, size: int) -> Step:
 
 @case(4, "MB")
 def download(client: Client, size: int) -> Step:
-    return getting(client, upload(client, "data.bin", os.urandom(size * 2**20))["url"])
+    url = upload(client, "data.bin", os.urandom(size * 2**20))["url"]
+
+    def save() -> None:
+        # Piece by piece, as a browser does. Joining them would time this client's memory.
+        with client.stream("GET", url) as answer:
+            assert sum(map(len, answer.iter_raw())) == size * 2**20
+
+    return save
 
 
 @case(50, "tool calls")
@@ -202,7 +209,6 @@ def memory(site: Site, count: int = 500) -> None:
 
 
 def start_up() -> None:
-
     seconds = []
     for _ in range(5):
         port = free_port()
