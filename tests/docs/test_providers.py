@@ -41,7 +41,7 @@ def test_the_settings_pages_dict_is_valid_and_applies(settings, user, client):
 
 
 def test_the_manuals_own_tests_pass(transactional_db, admin_user, settings):
-    tests = run(example("docs/testing.md", "# tests.py"))
+    tests = run(example("docs/testing.md", "# test_shop.py"))
     tests = [test for name, test in tests.items() if name.startswith("test_")]
     assert tests
     for test in tests:
