@@ -57,7 +57,10 @@ def _chat(bridge: Bridge, source: sdk.Agent | sdk.AgentTeam | None) -> str | Non
         bridge.job.instructions = ""
     speaker = Speaker(bridge, bridge.job, source, bridge.history)
     speaker.agent.self_reflect |= bridge.job.run.agent.reflection
-    return speaker.unsaid(speaker.agent.chat(bridge.prompt))
+    answer = speaker.agent.chat(bridge.prompt)
+    if answer == "" and speaker.model_calls.wanted_tools:
+        raise ProviderError(_("The agent stopped at its limit of steps."))
+    return speaker.unsaid(answer)
 
 
 def _chat_with_team(bridge: Bridge, team: sdk.AgentTeam) -> str:

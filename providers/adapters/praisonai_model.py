@@ -31,6 +31,8 @@ class ModelCalls:
         self.bridge, self.voice, self.agent = bridge, voice, agent
         self.last_text: str | None = None
         """The last answer, if the user saw it."""
+        self.wanted_tools = False
+        """Whether the last answer called any."""
         self._usage: Json = {}
         if agent._using_custom_llm:
             self._wire_litellm(agent.llm_instance)
@@ -134,6 +136,7 @@ class ModelCalls:
             }
             for call in answer.tool_calls.calls
         ]
+        self.wanted_tools = bool(calls)
         message = {"role": "assistant", "content": answer.text or None, "tool_calls": calls or None}
         read, written = (self._usage.get(f"{way}_tokens", 0) for way in ("input", "output"))
         return {

@@ -192,3 +192,9 @@ def test_importing_it_leaves_the_sites_logging_alone():
         "assert (logging.root.handlers, logging.root.level) == (before, logging.INFO)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_an_agent_that_runs_out_of_steps_says_so(chat, model):
+    clerk = Provider(agent=agent(tools=[stock]))
+    reply = chat(clerk, lambda _: calls("stock", item="a" * len(model.requests)))("Count them all")
+    assert (reply.status, reply.error) == ("failed", "The agent stopped at its limit of steps.")
