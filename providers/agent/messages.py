@@ -74,11 +74,6 @@ def as_parts(content: str | list[Json] | None) -> list[Json]:
 
 
 def size_of(message: Json) -> int:
-    content = message["content"] or ""
-    if isinstance(content, str):
-        size = len(content)
-    else:
-        size = sum(len(part["text"]) if "text" in part else IMAGE_CHARS for part in content)
-    for call in message.get("tool_calls", ()):
-        size += len(call["function"]["arguments"])
-    return size
+    parts = as_parts(message["content"])
+    said = sum(len(part["text"]) if "text" in part else IMAGE_CHARS for part in parts)
+    return said + sum(len(call["function"]["arguments"]) for call in message.get("tool_calls", ()))

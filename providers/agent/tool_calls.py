@@ -41,7 +41,7 @@ class Call:
 
     @property
     def whole(self) -> bool:
-        """Some servers have this asked for every piece, so the last one is looked at first."""
+        """Asked at every piece if a server repeats the name, so it seldom joins them all."""
         last = next(filter(None, map(str.rstrip, reversed(self.pieces))), "")
         return last.endswith("}") and self.args is not None
 
