@@ -25,7 +25,7 @@ class Found:
     """One piece of media. Give it `data` or `url`; code needs neither."""
 
     data: Any = None
-    """Bytes, base64, a data URL, a file, an image, a figure, or a function that returns one."""
+    """Bytes, base64, a data URL, a file, a response, an image, a figure, or a function for one."""
     url: Any = None
     at: str = ""
     """The key of the dict that holds `data`. If empty, the stored URL replaces the whole value."""

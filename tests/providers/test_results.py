@@ -117,6 +117,18 @@ def test_a_responses_file_is_closed_and_one_that_was_closed_too_soon_says_so(use
     assert "could not be read" in shown(second, user)["error"]
 
 
+@pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
+def test_an_async_tool_may_stream_its_response(builtin):
+    async def rows():
+        yield "a,b\n"
+
+    async def export():
+        return StreamingHttpResponse(rows(), "text/csv")
+
+    [part] = builtin(calls("export"), "Done.", tools=[export])("Go").each(ElementPart)
+    assert (part.element["mime_type"], part.element["size"]) == ("text/csv", 4)
+
+
 def test_a_response_that_never_ends_stops_at_the_limit(user):
     assert "limit of 100 MB" in shown(StreamingHttpResponse(repeat(bytes(2**20))), user)["error"]
 
