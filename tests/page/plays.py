@@ -183,3 +183,10 @@ async def tall_picture(gates):
 async def echo(url):
     yield RunEvent.tool_started("fetch", {"url": url}, "e")
     yield RunEvent.tool_completed("fetch", url, "e")
+
+
+async def searches(count):
+    for number in range(count):
+        yield RunEvent.tool_started("search", {"page": number}, f"s{number}")
+        await asyncio.sleep(0.02)
+        yield RunEvent.tool_completed("search", "Nothing.", f"s{number}")

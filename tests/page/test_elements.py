@@ -24,6 +24,7 @@ def test_all_six_types_show_inline(page):
     expect(reply.get_by_role("link", name="rows.csv")).to_contain_text("2.0 KB")
     expect(reply.locator("pre .hl-k").first).to_have_text("def")
     expect(reply.locator("[data-action=copy-code]")).to_be_visible()
+    expect(reply.get_by_text("total.py")).to_be_visible()
 
 
 def test_a_browser_with_no_pdf_viewer_gets_the_file_and_no_empty_frame(page):

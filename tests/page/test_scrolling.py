@@ -1,10 +1,12 @@
 """Following a reply, and long histories."""
 
+import json
+
 from playwright.sync_api import expect
 
 from tests.harness.processes import until
 from tests.page import plays
-from tests.page.chat import button, composer, ended, expect_loaded, next_frames, send
+from tests.page.chat import ask, button, composer, ended, expect_loaded, next_frames, send, shape
 from tests.page.stored import store_conversation
 
 GAP = "(box) => box.scrollHeight - box.scrollTop - box.clientHeight"
@@ -86,3 +88,20 @@ def test_500_messages_load_on_scroll_and_typing_goes_on_while_a_reply_streams(
     expect(messages).to_have_count(502)
     assert page.evaluate("window.touched") == 0
     assert page.problems == []
+
+
+def test_a_new_tool_card_does_not_restyle_those_before_it(page, browser):
+    cards = 60
+    browser.start_tracing(
+        page=page, categories=["disabled-by-default-devtools.timeline.invalidationTracking"]
+    )
+    ask(page, plays.searches, count=cards)
+    next_frames(page)
+    events = json.loads(browser.stop_tracing())["traceEvents"]
+    restyled = [event for event in events if event["name"] == "StyleRecalcInvalidationTracking"]
+    assert cards < len(restyled) < 20 * cards
+    expect_at_end(page)
+    live = shape(page)
+    page.reload()
+    assert shape(page) == live
+    expect_at_end(page)

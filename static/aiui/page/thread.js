@@ -6,11 +6,17 @@ import { keepToggles, morph, morphChildren, parse } from "./morph.js";
 import { ignoreProblem } from "./ui.js";
 
 const REFETCH_MS = 1500;
+// A browser walks all the parts of a reply to draw a change in one, so a long reply waits for more.
+const MANY_PARTS = 50;
+const WAIT_MS_PER_PART = 0.4;
 
 export function thread(ui) {
   const { thread: list, outbox, older, main } = ui.refs;
   /** Live replies that missed a patch, such as one too big for the socket, and are fetched instead. */
   const cut = new Set();
+  /** Frames whose patches have yet to be drawn. */
+  const undrawn = [];
+  let timer = 0;
   let loaded = list.hasChildNodes() || !ui.state.sessionId;
 
   /** One that was too big for the socket holds its place until it is fetched. */
@@ -23,6 +29,7 @@ export function thread(ui) {
     morphChildren(list, parse(messages.map(htmlOf).join("")), parent);
     if (!parent) older.hidden = !hasMore;
     cut.clear();
+    undrawn.length = 0;
     const last = messages.at(-1);
     if (isLive(last) && !last.html) refetch(last.message_id);
     loaded = true;
@@ -68,20 +75,31 @@ export function thread(ui) {
     ui.emit("part", { node: part?.isConnected ? part : fresh, isNew: !part });
   }
 
+  function draw() {
+    clearTimeout(timer);
+    timer = 0;
+    for (const { run_id: id, html, truncated } of undrawn.splice(0)) {
+      try {
+        if (truncated) refetch(id);
+        else if (!cut.has(id)) for (const one of html) patch(list.lastElementChild, one);
+      } catch {
+        // Something else has rewritten the reply, as a browser's page translation does.
+        refetch(id);
+      }
+    }
+  }
+
   ui.chat.onFrame((frame) => {
     if (frame.type === "snapshot") show(frame.messages, frame.has_more);
     else if (frame.type === "run_started") show([frame.message, frame.reply], false);
     else if (frame.type === "message_loaded") {
       cut.delete(frame.message.message_id);
       redraw(frame.message);
-    } else if (frame.truncated) refetch(frame.run_id);
-    else if (frame.html && !cut.has(frame.run_id)) {
-      try {
-        for (const one of frame.html) patch(list.lastElementChild, one);
-      } catch {
-        // Something else has rewritten the reply, as a browser's page translation does.
-        refetch(frame.run_id);
-      }
+    } else if (frame.html || frame.truncated) {
+      undrawn.push(frame);
+      const { status, parts } = ui.state.messages.at(-1);
+      if (status !== "running" || parts.length < MANY_PARTS) draw();
+      else timer ||= setTimeout(draw, parts.length * WAIT_MS_PER_PART);
     }
   });
 
