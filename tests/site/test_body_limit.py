@@ -18,6 +18,13 @@ def served(tmp_path_factory):
         yield server, project.admin(server)
 
 
+def test_plain_daphne_has_the_limit_too(project):
+    server = project.daphne("aiui_site.asgi:application")
+    with socket.create_connection(("127.0.0.1", server.port), timeout=60) as connection:
+        connection.sendall(b"POST / HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % (65 * MB))
+        assert connection.recv(4096).startswith(b"HTTP/1.1 413")
+
+
 @pytest.mark.parametrize("logged_in", [False, True])
 @pytest.mark.parametrize("chunked", [False, True])
 def test_a_2_gb_body_is_refused_long_before_its_end(served, chunked, logged_in):

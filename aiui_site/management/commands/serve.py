@@ -12,7 +12,6 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import connection
 from django.urls import reverse
 
-from aiui_site.body_limit import limit_request_bodies
 from aiui_site.first_start import make_first_admin, migrate
 from aiui_site.login.links import VALID_MINUTES, first_admin, login_link
 
@@ -50,7 +49,6 @@ class Command(BaseCommand):
 
         application = get_default_application()
         logging.getLogger("daphne").setLevel(logging.WARNING)
-        limit_request_bodies()
         [endpoint] = build_endpoint_description_strings(host=host, port=port)
         server = Server(
             application,
