@@ -34,8 +34,12 @@ import uvloop
 from contenders import Server, client_for, serve
 from replies import reply_tokens
 
-LADDER = [round(20 * 2 ** (step / 3)) for step in range(20)]
 LATE_MS = 250
+
+
+def ladder(rungs: int) -> list[int]:
+    """From 20 chats to about 2,000, with `rungs` of them to each doubling."""
+    return [round(20 * 2 ** (step / rungs)) for step in range(7 * rungs)]
 
 
 @dataclass
@@ -99,15 +103,15 @@ async def holds(server: Server, chats: int, args: argparse.Namespace) -> bool:
 async def measure(server: Server, args: argparse.Namespace) -> dict[str, float]:
     firsts = [await heat(server, range(n, n + 1), args.seed, 5, 0) for n in range(25)]
     bursts = [await heat(server, range(n, n + 1), args.seed, 20_000, 0) for n in range(3)]
-    step = -1
-    while step + 3 < len(LADDER) and await holds(server, LADDER[step + 3], args):
-        step += 3  # double while it holds, then try the two rungs between
-    for _ in range(2):
-        if step + 1 == len(LADDER) or not await holds(server, LADDER[step + 1], args):
+    step, sizes, rungs = -1, ladder(args.rungs), args.rungs
+    while step + rungs < len(sizes) and await holds(server, sizes[step + rungs], args):
+        step += rungs  # double while it holds, then try the rungs between
+    for _ in range(rungs - 1):
+        if step + 1 == len(sizes) or not await holds(server, sizes[step + 1], args):
             break
         step += 1
     return {
-        "chats": LADDER[step] if step >= 0 else 0,
+        "chats": sizes[step] if step >= 0 else 0,
         "burst": round(20_000 / statistics.median(burst.seconds for burst in bursts)),
         "first": round(statistics.median(first.lateness_ms[0] for first in firsts), 1),
     }
@@ -122,6 +126,7 @@ def main() -> None:
     parser.add_argument("--asgi", choices=["daphne", "uvicorn"], default="daphne")
     parser.add_argument("--door", choices=["socket", "sse"], default="socket", help="of ours")
     parser.add_argument("--python", default=".venv/bin/python", help="the project's interpreter")
+    parser.add_argument("--rungs", type=int, default=3, help="to each doubling of the chats")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=300, help="tokens in a reply")
     parser.add_argument("--rate", type=float, default=50, help="tokens a second in a reply")
@@ -131,7 +136,7 @@ def main() -> None:
     python = str(Path(args.python).absolute())
     results = {}
     for name in args.names:
-        with serve(name, args.source, python, args.asgi, LADDER[-1]) as server:
+        with serve(name, args.source, python, args.asgi, ladder(args.rungs)[-1]) as server:
             server.door = args.door if name == "ours" else "socket"
             results[name] = uvloop.run(measure(server, args))
     print(json.dumps(results))
