@@ -9,7 +9,6 @@ from django.conf import settings
 from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore as DatabaseStore
 from django.core.exceptions import DisallowedHost
-from django.db.models.query_utils import DeferredAttribute
 from django.utils import timezone
 from django.utils.http import is_same_domain
 from django.utils.translation import gettext as _
@@ -102,30 +101,3 @@ def _live_sessions(keys: set[str]) -> set[str]:
         return {key for key in keys if store(key).load()}
     rows = select_rows(store.get_model_class(), ["session_key", "expire_date"], session_key=keys)
     return {key for key, expires in rows if expires > timezone.now()}
-
-
-def ended(logins: list[Login]) -> list[bool]:
-    """Whether each has ended. As a rule none has, which counting shows without reading rows."""
-    if _all_hold(logins):
-        return [False] * len(logins)
-    return [owner is None for owner in current_owners(logins)]
-
-
-def _all_hold(logins: list[Login]) -> bool:
-    store, model = _store(), auth.get_user_model()
-    if not issubclass(store, DatabaseStore) or not isinstance(model.is_active, DeferredAttribute):
-        return False
-    keys = {login.session_key for login in logins} - {None}
-    token_pks = {login.token_pk for login in logins if login.token_pk}
-    users = {
-        (each.owner.user.pk, each.owner.user.password)
-        for each in logins
-        if not each.owner.anonymous
-    }
-    same = {"pk__in": [pk for pk, _hash in users], "password__in": [hash for _pk, hash in users]}
-    sessions = store.get_model_class().objects.filter(pk__in=keys, expire_date__gt=timezone.now())
-    return (
-        sessions.count() == len(keys)
-        and ApiToken.objects.filter(pk__in=token_pks).count() == len(token_pks)
-        and model._default_manager.filter(is_active=True, **same).count() == len(users)
-    )
