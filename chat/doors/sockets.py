@@ -8,9 +8,10 @@ from typing import Any, Protocol
 from django.contrib.auth.signals import user_logged_out
 from django.dispatch import receiver
 
-from django_aiui.chat.logins import Login, current_owners, ended
+from django_aiui.chat.logins import Login, current_owners
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.runs.batches import Batcher
+from django_aiui.chat.runs.engine import engine
 from django_aiui.db import query
 
 RECHECK = 2.0
@@ -25,9 +26,10 @@ class Connection(Protocol):
 
 class Sockets:
     def __init__(self) -> None:
-        self.logins: Batcher[Login, Owner | None] = Batcher(query, current_owners)
+        linger = engine().hub.ticker.linger
+        self.logins: Batcher[Login, Owner | None] = Batcher(query, current_owners, linger)
         # Apart from those, so that a send never waits for the watch.
-        self._ended: Batcher[Login, bool] = Batcher(query, ended)
+        self._rechecks: Batcher[Login, Owner | None] = Batcher(query, current_owners)
         self._open: set[Connection] = set()
         self._watch: asyncio.Task[None] | None = None
 
@@ -48,10 +50,10 @@ class Sockets:
         try:
             while self._open:
                 await asyncio.sleep(RECHECK)
-                checks = {each: self._ended.submit(each.login) for each in self._open}
-                verdicts = await asyncio.gather(*checks.values(), return_exceptions=True)
-                for connection, verdict in zip(checks, verdicts, strict=True):
-                    if verdict is True:
+                checks = {each: self._rechecks.submit(each.login) for each in self._open}
+                owners = await asyncio.gather(*checks.values(), return_exceptions=True)
+                for connection, owner in zip(checks, owners, strict=True):
+                    if owner is None:
                         connection.log_out()
         finally:
             self._watch = None

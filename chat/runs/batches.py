@@ -16,17 +16,21 @@ MOST_AT_ONCE = 100
 
 
 class Batcher(Generic[Item, Result]):
-    """A batch takes in items until a thread is free to work on it.
+    """A batch takes in items for `linger()` seconds, and then until a thread is free.
 
     It has no task of its own: on a busy event loop, each step that a start waits for costs it a
     whole turn of the loop.
     """
 
     def __init__(
-        self, threads: Threads, work: Callable[[list[Item]], Sequence[Result | Exception]]
+        self,
+        threads: Threads,
+        work: Callable[[list[Item]], Sequence[Result | Exception]],
+        linger: Callable[[], float] = lambda: 0,
     ) -> None:
         self._threads = threads
         self._work = work
+        self._linger = linger
         self._open: list[tuple[Item, asyncio.Future[Result]]] = []
         self._closing = threading.Lock()
 
@@ -36,7 +40,8 @@ class Batcher(Generic[Item, Result]):
         with self._closing:
             if not 0 < len(self._open) < MOST_AT_ONCE:
                 self._open = []
-                loop.call_soon(self._threads.start, partial(self._run, loop, self._open))
+                run = partial(self._run, loop, self._open)
+                loop.call_later(self._linger(), self._threads.start, run)
             self._open.append((item, future))
         return future
 

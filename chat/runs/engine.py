@@ -62,8 +62,9 @@ class Engine:
         self.closing = False
         self._upkeep = Upkeep(self.id, self.hub)
         self._starts: Batcher[tuple[Start, str], Begun | Repeated]
-        self._starts = Batcher(writer, partial(begin_runs, self.id))
-        self._ends: Batcher[Save, bool] = Batcher(writer, partial(save_runs, self.id))
+        linger = self.hub.ticker.linger
+        self._starts = Batcher(writer, partial(begin_runs, self.id), linger)
+        self._ends: Batcher[Save, bool] = Batcher(writer, partial(save_runs, self.id), linger)
         self._tasks: set[asyncio.Task[None]] = set()
         if layer := shared_layer():
             self.hub.relay = Relay(layer, self.hub, self._upkeep.poke)

@@ -15,6 +15,8 @@ CALM, BUSY = 0.3, 0.7
 CROWD = 200
 """With fewer runs than this it lengthens less, since the load is then something else's."""
 SAMPLE = 0.2
+LINGER = 0.02
+"""Seconds for which starts and ends wait for each other in a crowd."""
 
 Due = list[tuple[Context, Callable[[], None]]]
 
@@ -36,6 +38,10 @@ class Ticker:
             loop.call_later(self.interval, self._tick, self._due, context=Context())
         self._waiting += 1
         self._due.append((context, flush))
+
+    def linger(self) -> float:
+        """Zero when idle. In a crowd, batches of one would take the time that tokens need."""
+        return LINGER * min(self._waiting / CROWD, 1)
 
     def _tick(self, due: Due) -> None:
         self._waiting -= len(due)
