@@ -4,6 +4,7 @@ import ctypes
 import gc
 import platform
 import sys
+import threading
 import time
 
 from django.urls import get_resolver
@@ -11,11 +12,9 @@ from django.urls import get_resolver
 from aiui_site.reactor import tune_reactor
 
 M_ARENA_MAX = -8
-YOUNG = 3_000, 10
-"""The collector's first two thresholds."""
-FULL_IF_CALM, FULL_IF_BUSY = 10, 50
-BUSY = 0.5
-"""A share of a core."""
+DUE, OVERDUE = 5, 50
+"""Middle-aged collections after which a full one is made in a lull, and at any time."""
+LULL_SECONDS, LULL_LOAD = 0.25, 0.3
 
 
 def tune_process() -> None:
@@ -30,18 +29,18 @@ def tune_process() -> None:
 
 
 def _spare_full_collections() -> None:
-    """Each pauses every live reply, so a busy process puts it off, up to a limit."""
+    """Each pauses every live reply, so it waits for a lull, up to a limit."""
     # What is loaded by now, the views included, stays for good, and need not be walked again.
     get_resolver().url_patterns  # noqa: B018
     gc.freeze()
-    gc.set_threshold(*YOUNG, FULL_IF_CALM)
-    then, spent = time.monotonic(), time.process_time()
+    gc.set_threshold(3_000, 10, OVERDUE)
+    threading.Thread(target=_collect_in_lulls, name="aiui-collector", daemon=True).start()
 
-    def adapt(phase: str, info: dict[str, int]) -> None:
-        nonlocal then, spent
-        if phase == "stop" and info["generation"] == 1:
-            busy = time.process_time() - spent > BUSY * (time.monotonic() - then)
-            gc.set_threshold(*YOUNG, FULL_IF_BUSY if busy else FULL_IF_CALM)
-            then, spent = time.monotonic(), time.process_time()
 
-    gc.callbacks.append(adapt)
+def _collect_in_lulls() -> None:
+    while True:
+        spent = time.process_time()
+        time.sleep(LULL_SECONDS)
+        load = (time.process_time() - spent) / LULL_SECONDS
+        if load < LULL_LOAD and gc.get_count()[2] >= DUE:
+            gc.collect()
