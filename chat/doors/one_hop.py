@@ -7,21 +7,31 @@ event loop, and together they delay a run by seconds.
 
 import asyncio
 from contextlib import suppress
+from contextvars import Context, copy_context
 from functools import cache, lru_cache
-from typing import Any
+from typing import IO, Any
 
+from django.conf import settings
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler, get_script_prefix
 from django.db import connections
 from django.urls import set_script_prefix
+from django.utils import translation
 
 from django_aiui.chat.api.base import refused
 from django_aiui.chat.doors.routes import route_name
 from django_aiui.chat.doors.streams import HEADERS, OPENS_STREAMS, EventStream
 from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.runs.batches import Batcher
 from django_aiui.db import Threads
 
 threads = Threads("requests", 4)
+
+
+Arrival = tuple[Context, Any, IO[bytes]]
+"""A request's context, scope and body."""
+Answer = tuple[Any, str]
+"""A response, and the language that the middleware has chosen."""
 
 
 class OneHopHandler(ASGIHandler):
@@ -29,23 +39,34 @@ class OneHopHandler(ASGIHandler):
 
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
+        # Requests that arrive together go one after another, not in threads that vie for the GIL.
+        self._arrivals = Batcher(threads, self._respond_to_each)
 
-    def _respond(self, scope: Any, body: Any) -> Any:
+    def _respond_to_each(self, arrivals: list[Arrival]) -> list[Answer | Exception]:
+        answers: list[Answer | Exception] = []
+        for context, scope, body in arrivals:
+            try:
+                answers.append(context.run(self._respond, scope, body))
+            except Exception as failure:  # For its caller. The others cannot be read twice.
+                answers.append(failure)
+        return answers
+
+    def _respond(self, scope: Any, body: IO[bytes]) -> Answer:
+        set_script_prefix(get_script_prefix(scope))
         request, refusal = self.create_request({**scope, OPENS_STREAMS: True}, body)
-        if request is None:
-            return refusal
-        response: Any = self.get_response(request)
+        response: Any = refusal if request is None else self.get_response(request)
         # Not `response.close()`, whose signal would close this thread's connections.
         while response._resource_closers:
             response._resource_closers.pop()()
         if response.status_code >= 500:
             connections.close_all()  # This thread's may be what failed.
-        return response
+        return response, translation.get_language() or settings.LANGUAGE_CODE
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         set_script_prefix(get_script_prefix(scope))
         with suppress(RequestAborted), await self.read_body(receive) as body:
-            response = await threads(self._respond, scope, body)
+            response, language = await self._arrivals.submit((copy_context(), scope, body))
+            translation.activate(language)
             if isinstance(response, EventStream):
                 response = await _opened(response)
             sending = asyncio.create_task(self.send_response(response, send))

@@ -59,7 +59,8 @@ class EventStream(StreamingHttpResponse):
         follow: Follow,
         word: Callable[[Follower], AsyncGenerator[str, None]],
     ) -> None:
-        super().__init__(self._chunks(), headers=HEADERS)
+        self._own = self._chunks()
+        super().__init__(self._own, headers=HEADERS)
         request: Any = view.request
         # Not the request itself, which is many objects for the collector to walk while it streams.
         self._scope, self._owner = request.scope, view.owner
@@ -68,6 +69,10 @@ class EventStream(StreamingHttpResponse):
         self._follow, self._word = follow, word
         if not request.scope.get(OPENS_STREAMS):
             view.with_engine(lambda engine: self.open())
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        """Without the two generators that Django adds, unless a middleware has added its own."""
+        return self._own if vars(self)["_iterator"] is self._own else super().__aiter__()
 
     async def open(self) -> None:
         self._follower = await self._follow()
@@ -92,7 +97,8 @@ class EventStream(StreamingHttpResponse):
                 async with aclosing(self._word(self._follower)) as events:
                     async for event in events:
                         yield event.encode()
-                        await valve.open.wait()
+                        if not valve.open.is_set():
+                            await valve.open.wait()
         finally:
             self._timer.cancel()
             sockets().discard(self)

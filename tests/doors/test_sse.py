@@ -1,12 +1,17 @@
 import json
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 from django.http import HttpResponse
 from django.urls import reverse
+from django.utils.translation import get_language
 
 from django_aiui.chat.models import Message, Run
+from django_aiui.providers import RunEvent
+from django_aiui.providers.context import current_run
 from tests.chat.plays import completed, count, counted, hang, script, started
 from tests.doors import plays
 from tests.doors.streams import folded, streamed, streaming, types, up_to
@@ -219,3 +224,23 @@ def test_gzip_and_nginx_hold_back_neither_events_nor_keep_alives(start_site, set
         lines = answer.iter_lines()
         assert any('"token":"Hi"' in line for line in lines)
         assert ": keep-alive" in lines
+
+
+async def whoami():
+    yield RunEvent.text(f"{current_run.get().user.username} {get_language()}")
+
+
+def test_requests_that_arrive_together_keep_their_own_user_and_language(start_site, settings):
+    locale = ["django.middleware.locale.LocaleMiddleware", *settings.MIDDLEWARE]
+    site = start_site(settings={"MIDDLEWARE": locale})
+    languages = {site.client(): language for language in ("de", "fr", "ja", "en") * 5}
+    together = threading.Barrier(len(languages))
+
+    def ask(client):
+        client.headers["Accept-Language"] = languages[client]
+        together.wait()
+        return text_of(streamed(client, play(whoami)))
+
+    with ThreadPoolExecutor(len(languages)) as pool:
+        said = list(pool.map(ask, languages))
+    assert said == [f"{client.user.username} {language}" for client, language in languages.items()]
