@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from django_aiui.providers import RunEvent, RunEventType
-from tests.harness.plays import current_run
+from django_aiui.providers.context import current_run
 
 
 def picture(colour):

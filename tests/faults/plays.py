@@ -11,9 +11,10 @@ from PIL import Image
 
 from django_aiui.chat.runs.frames import END_TYPES
 from django_aiui.providers import RunEvent
+from django_aiui.providers.context import current_run
 from tests.chat.plays import counted
 from tests.harness.mirror import Mirror
-from tests.harness.plays import current_run, play
+from tests.harness.plays import play
 from tests.harness.processes import until
 
 PACE = 0.02

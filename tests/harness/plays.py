@@ -5,7 +5,6 @@ import json
 from django.utils.module_loading import import_string
 
 from django_aiui.providers import BaseProvider
-from django_aiui.providers.context import current_run
 
 
 def play(function, **kwargs):
@@ -28,6 +27,3 @@ class Player(BaseProvider):
             return self.demo.run(message, **context)
         kwargs = json.loads(message)
         return import_string(kwargs.pop("play"))(**kwargs)
-
-
-__all__ = ["Player", "current_run", "play"]
