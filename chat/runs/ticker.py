@@ -40,8 +40,8 @@ class Ticker:
         self._due.append((context, flush))
 
     def linger(self) -> float:
-        """Zero when idle. In a crowd, batches of one would take the time that tokens need."""
-        return LINGER * min(self._waiting / CROWD, 1)
+        """In a crowd, batches of one would take the time that tokens need."""
+        return LINGER if self._waiting > CROWD / 2 else 0
 
     def _tick(self, due: Due) -> None:
         self._waiting -= len(due)
