@@ -24,7 +24,8 @@ import resource
 import statistics
 import time
 from bisect import bisect_right
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -35,6 +36,8 @@ from contenders import Server, client_for, serve
 from replies import reply_tokens
 
 LATE_MS = 250
+TURN = asyncio.Lock()
+"""Two doors take turns, heat by heat, so that the machine's changing speed falls on both."""
 
 
 def ladder(rungs: int) -> list[int]:
@@ -71,7 +74,7 @@ async def heat(server: Server, users: range, seed: int, count: int, rate: float)
             raise RuntimeError("the streamed reply differs from the script")
 
     connector = aiohttp.TCPConnector(limit=0)
-    async with aiohttp.ClientSession(connector=connector) as http:
+    async with TURN, aiohttp.ClientSession(connector=connector) as http:
         chats = [client_for(server) for _ in users]
         for chat, user in zip(chats, users, strict=True):
             await chat.open(http, server, user)
@@ -90,11 +93,11 @@ async def holds(server: Server, chats: int, args: argparse.Namespace) -> bool:
         try:
             result = await heat(server, range(chats), args.seed, args.count, args.rate)
         except (TimeoutError, ExceptionGroup) as failure:
-            print(f"  {server.name} {chats} chats: {failure!r}"[:300], flush=True)
+            print(f"  {server.label} {chats} chats: {failure!r}"[:300], flush=True)
             return False
         p99 = statistics.quantiles(result.lateness_ms, n=100)[98]
         cost = f"{result.cpu_us_per_token:.0f} µs CPU a token"
-        print(f"  {server.name} {chats} chats: p99 {p99:.0f} ms late, {cost}", flush=True)
+        print(f"  {server.label} {chats} chats: p99 {p99:.0f} ms late, {cost}", flush=True)
         if p99 <= LATE_MS:
             return True
     return False
@@ -117,6 +120,17 @@ async def measure(server: Server, args: argparse.Namespace) -> dict[str, float]:
     }
 
 
+async def race(name: str, python: str, args: argparse.Namespace) -> dict[str, dict[str, float]]:
+    """One contender; ours with a server for each door."""
+    with ExitStack() as stack:
+        servers = []
+        for door in args.door if name == "ours" else ["socket"]:
+            serving = serve(name, args.source, python, args.asgi, ladder(args.rungs)[-1])
+            servers.append(replace(stack.enter_context(serving), door=door))
+        figures = await asyncio.gather(*(measure(server, args) for server in servers))
+    return {server.label: each for server, each in zip(servers, figures, strict=True)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -124,7 +138,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=["ours", "praisonaiui", "chainlit"])
     parser.add_argument("--source", choices=["provider", "model"], default="provider")
     parser.add_argument("--asgi", choices=["daphne", "uvicorn"], default="daphne")
-    parser.add_argument("--door", choices=["socket", "sse"], default="socket", help="of ours")
+    parser.add_argument("--door", choices=["socket", "sse"], default=["socket"], nargs="+")
     parser.add_argument("--python", default=".venv/bin/python", help="the project's interpreter")
     parser.add_argument("--rungs", type=int, default=3, help="to each doubling of the chats")
     parser.add_argument("--seed", type=int, default=1)
@@ -135,10 +149,9 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     python = str(Path(args.python).absolute())
     results = {}
-    for name in args.names:
-        with serve(name, args.source, python, args.asgi, ladder(args.rungs)[-1]) as server:
-            server.door = args.door if name == "ours" else "socket"
-            results[name] = uvloop.run(measure(server, args))
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+        for name in args.names:
+            results |= runner.run(race(name, python, args))
     print(json.dumps(results))
 
 
