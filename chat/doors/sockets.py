@@ -11,7 +11,6 @@ from django.dispatch import receiver
 from django_aiui.chat.logins import Login, current_owners
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.runs.batches import Batcher
-from django_aiui.chat.runs.engine import engine
 from django_aiui.db import query
 
 RECHECK = 2.0
@@ -26,8 +25,7 @@ class Connection(Protocol):
 
 class Sockets:
     def __init__(self) -> None:
-        linger = engine().hub.ticker.linger
-        self.logins: Batcher[Login, Owner | None] = Batcher(query, current_owners, linger)
+        self.logins: Batcher[Login, Owner | None] = Batcher(query, current_owners)
         # Apart from those, so that a send never waits for the watch.
         self._rechecks: Batcher[Login, Owner | None] = Batcher(query, current_owners)
         self._open: set[Connection] = set()
