@@ -22,7 +22,7 @@ def test_the_wheel_holds_exactly_the_tracked_files():
 
 def test_serve_does_the_main_job_in_an_empty_folder(install, tmp_path):
     with Project(tmp_path, bin=install) as project:
-        assert project.run("--version")[0] == install.parent.name[-1]
+        assert f"on Django {install.parent.name[-1]}." in project.run("--version")
         server = project.serve()
         admin = project.admin(server)
 
