@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from django_aiui import db
+from django_aiui.testing.model_server import ModelServer
 from tests.harness.browser import chromium, open_as
 from tests.harness.site import Site, make_user
 
@@ -72,6 +73,13 @@ def start_site(transactional_db):
             return site
 
         yield start
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+    assert not server.rejected
 
 
 @pytest.fixture

@@ -3,19 +3,11 @@ import shutil
 
 import pytest
 
-from django_aiui.testing.model_server import ModelServer
 from tests.docs.examples import example, save
 from tests.docs.shell import Shell
 from tests.harness.processes import ROOT, program
 from tests.harness.site import database_url
 from tests.site.projects import Project
-
-
-@pytest.fixture
-def model():
-    with ModelServer() as server:
-        yield server
-    assert not server.rejected
 
 
 @pytest.fixture

@@ -4,14 +4,6 @@ import pytest
 
 from django_aiui.providers.agent import BuiltinAgent
 from django_aiui.testing import run_turn
-from django_aiui.testing.model_server import ModelServer
-
-
-@pytest.fixture
-def model():
-    with ModelServer() as server:
-        yield server
-    assert not server.rejected
 
 
 @pytest.fixture
