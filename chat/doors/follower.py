@@ -93,12 +93,6 @@ class Follower:
         self._reading = True
         try:
             while not self.progress.ended:
-                while not (self._held or self._failure):
-                    self._ready.clear()
-                    if self._lost:
-                        self._lost = False
-                        self._watcher.sync()
-                    await self._ready.wait()
                 for frame in await self._next():
                     if self._failure:
                         break
@@ -111,6 +105,12 @@ class Follower:
     __aiter__ = frames
 
     async def _next(self) -> Iterable[Frame]:
+        while not (self._held or self._failure):
+            if self._lost:
+                self._lost = False
+                self._watcher.sync()
+            self._ready.clear()
+            await self._ready.wait()
         if self._failure:
             raise self._failure
         frame = self._held.popleft()

@@ -97,8 +97,7 @@ class EventStream(StreamingHttpResponse):
                 async with aclosing(self._word(self._follower)) as events:
                     async for event in events:
                         yield event.encode()
-                        if not valve.open.is_set():
-                            await valve.open.wait()
+                        await valve.open.wait()
         finally:
             self._timer.cancel()
             sockets().discard(self)
