@@ -49,5 +49,9 @@ def busy() -> Refusal:
     return Refusal("busy", _("This chat is still answering. Wait for the reply, or stop it."))
 
 
+def not_paused() -> Refusal:
+    return Refusal("not_paused", _("This question has been answered, or is no longer open."))
+
+
 def unavailable() -> Refusal:
     return Refusal("unavailable", _("The chat is unavailable just now. Try again."), retry_after=2)

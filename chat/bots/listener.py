@@ -10,15 +10,11 @@ from django_aiui.chat.bots.platform import Incoming, Platform, sender_of
 from django_aiui.chat.bots.questions import Question
 from django_aiui.chat.models import BotMessage
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.refusals import Refusal, not_paused
 from django_aiui.chat.requests import Abort, Answer, parse
 from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.transcript.parts import QuestionPart
 from django_aiui.db import patiently, query
-
-
-def closed() -> Refusal:
-    return Refusal("not_paused", _("This question has been answered, or is no longer open."))
 
 
 class Listener:
@@ -83,7 +79,7 @@ class Listener:
                 self._reminded.add(pk)
                 await self._remind(question)
         if other.pressed:
-            raise closed()
+            raise not_paused()
         return False
 
     async def _remind(self, question: Question) -> None:

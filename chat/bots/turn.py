@@ -11,13 +11,13 @@ from django.utils.translation import gettext as _
 from django_aiui.chat.bots import inbox
 from django_aiui.chat.bots.attachments import uploaded
 from django_aiui.chat.bots.delivery import Delivery, hand_over_if_closing
-from django_aiui.chat.bots.listener import Listener, closed
+from django_aiui.chat.bots.listener import Listener
 from django_aiui.chat.bots.platform import PlatformError, sender_of
 from django_aiui.chat.bots.posts import Post, Span
 from django_aiui.chat.bots.registry import Bot
 from django_aiui.chat.models import BotMessage
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.refusals import Refusal, not_paused
 from django_aiui.chat.requests import Chat, parse
 from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.runs.starts import Start
@@ -74,7 +74,7 @@ class Turn:
     async def _run(self) -> Transcript:
         message = self._message
         if message.pressed:
-            raise closed()
+            raise not_paused()
         if message.is_stop:
             raise Refusal("no_active_run", _("There is nothing to stop."))
         if not (message.text.strip() or message.files):

@@ -6,12 +6,11 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
-from django.utils.translation import gettext as _
 
 from django_aiui.chat.conversation.sessions import find_session
 from django_aiui.chat.models import Run, Session
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.refusals import not_paused
 from django_aiui.chat.requests import Abort, Answer
 
 Reply = dict[str, Any]
@@ -71,7 +70,7 @@ def store_answer(owner: Owner, answer: Answer, by: str) -> int:
         and runs.filter(question=number).update(answer=reply)
     ):
         return number
-    raise Refusal("not_paused", _("This question has been answered, or is no longer open."))
+    raise not_paused()
 
 
 def decline_question(owner: Owner, question: Answer) -> None:
