@@ -5,7 +5,9 @@ from functools import cache
 from itertools import islice
 from time import thread_time
 
-from django_aiui.chat.rendering.markdown.lexers import borrowed_lexer
+from pygments.lexer import Lexer
+from pygments.lexers import get_all_lexers, get_lexer_by_name
+
 from django_aiui.chat.rendering.markdown.options import Options
 from django_aiui.chat.rendering.markdown.text import escape
 
@@ -72,18 +74,18 @@ def lexer_name(code: str, language: str) -> str | None:
 
 def colour(code: str, name: str) -> str:
     kinds, texts = [""], [""]  # runs of tokens that have the same class
-    with borrowed_lexer(name) as lexer:
-        deadline = thread_time() + MAX_LEXER_SECONDS
-        tokens = lexer.get_tokens_unprocessed(code + "\n")  # `get_tokens` rewrites the code
-        while batch := list(islice(tokens, 16)):
-            if thread_time() > deadline:
-                raise LexerTooSlow
-            for _, token, text in batch:
-                if (kind := _class_of(token)) == kinds[-1]:
-                    texts[-1] += text
-                else:
-                    kinds.append(kind)
-                    texts.append(text)
+    lexer = _lexer(name)
+    deadline = thread_time() + MAX_LEXER_SECONDS
+    tokens = lexer.get_tokens_unprocessed(code + "\n")  # `get_tokens` rewrites the code
+    while batch := list(islice(tokens, 16)):
+        if thread_time() > deadline:
+            raise LexerTooSlow
+        for _, token, text in batch:
+            if (kind := _class_of(token)) == kinds[-1]:
+                texts[-1] += text
+            else:
+                kinds.append(kind)
+                texts.append(text)
     if "".join(texts) != code + "\n" or not texts[-1]:  # a lexer may drop what it cannot read
         return escape(code)
     texts[-1] = texts[-1][:-1]
@@ -93,6 +95,11 @@ def colour(code: str, name: str) -> str:
     )
 
 
+def _lexer(name: str) -> Lexer:
+    # PHP snippets seldom start with "<?php"; a fence inside Markdown could name any lexer.
+    return get_lexer_by_name(name, startinline=True, handlecodeblocks=False)
+
+
 @cache
 def _class_of(token: tuple[str, ...]) -> str:
     return _CLASSES.get(".".join(token)) or (_class_of(token[:-1]) if token else "")
@@ -100,8 +107,6 @@ def _class_of(token: tuple[str, ...]) -> str:
 
 @cache
 def _aliases() -> dict[str, str]:
-    from pygments.lexers import get_all_lexers
-
     names = set(LANGUAGES.split())
     return _NICKNAMES | {
         alias: name
