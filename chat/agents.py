@@ -8,24 +8,15 @@ from typing import Any
 from asgiref.sync import async_to_sync
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.agents_file import read_agents_file
+from django_aiui.chat.agents_file import declared_agents
 from django_aiui.chat.models import Agent
 from django_aiui.chat.refusals import Refusal
-from django_aiui.conf import config
 from django_aiui.db import query
 from django_aiui.providers import AgentSpec
 from django_aiui.providers.registry import get_provider, load_provider, provider_settings
 
 logger = logging.getLogger("django_aiui")
 DEFAULT = "default"
-
-
-def declared_agents() -> dict[str, AgentSpec]:
-    """One agent for each provider, and those of the YAML file."""
-    agents = {alias: AgentSpec(name=alias, provider=alias) for alias in provider_settings()}
-    if path := config().AGENTS_FILE:
-        agents |= read_agents_file(path)
-    return agents
 
 
 def agents_for(user: Any) -> list[AgentSpec]:

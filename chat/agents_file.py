@@ -8,6 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
+from django_aiui.conf import config
 from django_aiui.providers import AgentSpec
 from django_aiui.providers.registry import provider_settings
 
@@ -25,6 +26,14 @@ class _Entry(TypedDict, total=False):
     backstory: str
     starters: tuple[str, ...]
     groups: tuple[str, ...]
+
+
+def declared_agents() -> dict[str, AgentSpec]:
+    """One agent for each provider, and those of the YAML file."""
+    agents = {alias: AgentSpec(name=alias, provider=alias) for alias in provider_settings()}
+    if path := config().AGENTS_FILE:
+        agents |= read_agents_file(path)
+    return agents
 
 
 def read_agents_file(path: str | Path) -> dict[str, AgentSpec]:

@@ -12,5 +12,12 @@ class ChatConfig(AppConfig):
 
     def ready(self) -> None:
         # These register signal receivers and system checks.
-        for name in ("access", "bots.checks", "checks", "doors.sockets", "runs.engine", "sqlite"):
+        for name in (
+            "access",
+            "bots.checks",
+            "checks",
+            "api.sockets",
+            "runs.engine",
+            "store.sqlite",
+        ):
             import_module(f"{self.name}.{name}")

@@ -1,9 +1,15 @@
-"""Whose a conversation is."""
+"""Whose a conversation is, and values that are signed for one owner."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 from django.contrib.auth.models import AnonymousUser
+from django.core import signing
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.refusals import Refusal
+from django_aiui.values import strict_json
 
 
 @dataclass(frozen=True)
@@ -24,3 +30,19 @@ class Owner:
     @property
     def anonymous(self) -> bool:
         return self.user.pk is None
+
+
+def _salt(owner: Owner) -> str:
+    return f"aiui.page:{owner.account}"
+
+
+def sign(owner: Owner, context: Mapping[str, Any]) -> str:
+    """The value holds for this owner alone. It is not encrypted."""
+    return signing.dumps(strict_json(context), salt=_salt(owner), compress=True)
+
+
+def unsign(owner: Owner, signed: str) -> dict[str, Any]:
+    try:
+        return signing.loads(signed, salt=_salt(owner))
+    except (signing.BadSignature, UnicodeError):
+        raise Refusal("invalid", _("This page is out of date. Reload it and send again.")) from None

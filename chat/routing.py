@@ -9,12 +9,17 @@ from django.core.handlers.asgi import ASGIRequest, get_script_prefix
 from django.urls import set_script_prefix
 from django.utils import translation
 
+from django_aiui.chat.api.one_hop import with_one_hop
+from django_aiui.chat.api.routes import route_name
+from django_aiui.chat.api.websocket import ChatConsumer
 from django_aiui.chat.bots.bridge import wake_bridge
-from django_aiui.chat.doors.consumer import ChatConsumer
-from django_aiui.chat.doors.one_hop import with_one_hop
-from django_aiui.chat.doors.routes import route_name
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.runs.shutdown import answering, hook_into_daphne, lifespan, start_with_daphne
+from django_aiui.chat.server.shutdown import (
+    answering,
+    hook_into_daphne,
+    lifespan,
+    start_with_daphne,
+)
 from django_aiui.media.backpressure import SEND
 
 mounted: list[Any] = []

@@ -3,7 +3,7 @@
 from django.dispatch import Signal
 
 run_finished = Signal()
-"""A reply has been stored. Arguments: `reply`, a `Transcript`, and `run`, a `RunContext`."""
+"""A reply has been stored. Arguments: `reply`, a `ChatMessage`, and `run`, a `RunContext`."""
 
 tool_called = Signal()
 """A tool call has ended. Arguments: `call`, a `ToolPart`, and `run`, a `RunContext`."""

@@ -2,9 +2,7 @@ from django.urls import URLResolver, include, path
 
 app_name = "aiui"
 urlpatterns: list[URLResolver] = [
-    path("", include("django_aiui.chat.doors.urls")),
     path("", include("django_aiui.chat.bots.urls")),
-    path("", include("django_aiui.chat.transfer.urls")),
     path("", include("django_aiui.chat.page.urls")),
     # Last, since it answers every path under its prefixes that nothing else has.
     path("", include("django_aiui.chat.api.urls")),

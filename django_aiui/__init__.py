@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from django_aiui.chat.conversation.posting import StoredMessage, apost_message, post_message
-    from django_aiui.chat.doors.python import arun_agent, run_agent
+    from django_aiui.chat.api.python import arun_agent, run_agent
     from django_aiui.chat.refusals import Refusal
+    from django_aiui.chat.store.posting import StoredMessage, apost_message, post_message
 
 __all__ = ["Refusal", "StoredMessage", "apost_message", "arun_agent", "post_message", "run_agent"]
 
 _MODULES = {
     "Refusal": "refusals",
-    **dict.fromkeys(["StoredMessage", "apost_message", "post_message"], "conversation.posting"),
-    **dict.fromkeys(["arun_agent", "run_agent"], "doors.python"),
+    **dict.fromkeys(["StoredMessage", "apost_message", "post_message"], "store.posting"),
+    **dict.fromkeys(["arun_agent", "run_agent"], "api.python"),
 }
 
 

@@ -14,7 +14,8 @@ from itertools import chain, repeat
 from typing import Any, ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
-from django.db import InterfaceError, OperationalError, connections
+from django.apps import apps
+from django.db import InterfaceError, OperationalError, connections, router, transaction
 
 logger = logging.getLogger("django_aiui")
 
@@ -23,6 +24,15 @@ T = TypeVar("T")
 
 UNAVAILABLE = (InterfaceError, OperationalError)
 """What the ORM raises while the database is away."""
+
+
+def connection() -> Any:
+    """This thread's connection to the database that the host's routers write the chat to."""
+    return connections[router.db_for_write(apps.get_model("aiui_chat", "Session"))]
+
+
+def atomic() -> transaction.Atomic:
+    return transaction.atomic(connection().alias)
 
 
 def on_live_connection(work: Callable[[], T]) -> T:
@@ -83,7 +93,7 @@ writer = Threads("writer", 1)
 """For the run engine's batches, which must land in order."""
 
 
-async def patiently(call: Callable[..., Awaitable[T]], *args: Any) -> T:
+async def retry_while_db_is_down(call: Callable[..., Awaitable[T]], *args: Any) -> T:
     """`await call(*args)`, again and again for as long as the database is away."""
     for delay in chain((0.05, 0.2, 0.5), repeat(1)):
         try:

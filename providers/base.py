@@ -8,7 +8,14 @@ from django_aiui.providers.events import RunEvent
 
 
 class ProviderError(Exception):
-    """Ends the run with a message for the user. Any other exception shows only a plain notice."""
+    """Ends the run with a message for the user. Any other exception shows only a plain notice.
+
+    `hint` says what to check, such as a setting. Only staff see it.
+    """
+
+    def __init__(self, *args: object, hint: str = "") -> None:
+        super().__init__(*args)
+        self.hint = hint
 
 
 class BaseProvider(ABC):

@@ -100,6 +100,9 @@ class RunChannel(Protocol):
     async def approve(self, tool_call_id: str) -> bool:
         """Show a started tool call's arguments, and pause until the user allows or denies it."""
 
+    def keep_alive(self) -> None:
+        """Say that the provider is at work though it has no event, to put off `IDLE_TIMEOUT`."""
+
     async def digest(self, result: Any, args: Mapping[str, Any] | None = None) -> ToolOutput:
         """Store the media in a tool's result.
 

@@ -143,6 +143,6 @@ class RunEvent:
         return cls(RunEventType.RUN_COMPLETED, content=content)
 
     @classmethod
-    def failed(cls, error: str, *, detail: str = "") -> Self:
-        """Ends the run. The user sees `error`; only the admin sees `detail`."""
-        return cls(RunEventType.RUN_ERROR, error=error, extra_data={"detail": detail})
+    def failed(cls, error: str, *, hint: str = "", detail: str = "") -> Self:
+        """Ends the run. The user sees `error`, staff also `hint`, and only the admin `detail`."""
+        return cls(RunEventType.RUN_ERROR, error=error, extra_data={"hint": hint, "detail": detail})

@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from django.template.response import TemplateResponse
 
 from django_aiui.chat.admin.cells import as_uuid
-from django_aiui.chat.conversation.sessions import MAX_SEARCH_WORDS, containing
+from django_aiui.chat.store.sessions import MAX_SEARCH_WORDS, containing
 
 LAST_PAGE = 10**9
 

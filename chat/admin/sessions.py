@@ -20,11 +20,11 @@ from django_aiui.chat.admin.deletion import Confirmation, confirmation
 from django_aiui.chat.admin.relations import linked
 from django_aiui.chat.admin.transcript import transcript_context, version_of
 from django_aiui.chat.api.base import independent
-from django_aiui.chat.conversation.sessions import containing
 from django_aiui.chat.models import Message, Run, Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Abort
 from django_aiui.chat.runs.engine import engine
+from django_aiui.chat.store.sessions import containing
 
 
 @admin.register(Session)

@@ -13,10 +13,10 @@ from django.http import HttpRequest
 
 from django_aiui.chat.admin import cells
 from django_aiui.chat.admin.usage.figures import Figures
-from django_aiui.chat.conversation.history import PAGE_SIZE, branch_through, read_range
+from django_aiui.chat.messages.parts import ChatMessage
 from django_aiui.chat.models import Message, Run, Session, ToolCall
 from django_aiui.chat.rendering import render_message
-from django_aiui.chat.transcript.parts import Transcript
+from django_aiui.chat.store.history import PAGE_SIZE, branch_through, read_range
 from django_aiui.media.models import Attachment
 
 ORPHANS = 10
@@ -24,7 +24,7 @@ ORPHANS = 10
 
 @dataclass
 class Turn:
-    message: Transcript
+    message: ChatMessage
     run: Run | None
     calls: list[ToolCall]
 
@@ -88,7 +88,7 @@ def transcript_context(request: HttpRequest, site: AdminSite, session: Session) 
     }
 
 
-def _turns(messages: Sequence[Transcript]) -> list[Turn]:
+def _turns(messages: Sequence[ChatMessage]) -> list[Turn]:
     ids = [UUID(message.message_id) for message in messages]
     runs = {str(run.pk): run for run in Run.objects.filter(pk__in=ids)}
     calls = defaultdict(list)

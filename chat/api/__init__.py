@@ -1,1 +1,1 @@
-"""The REST API."""
+"""The entry points: REST, the WebSocket, SSE, AG-UI, Python and the terminal."""

@@ -1,9 +1,24 @@
 from django.urls import path, re_path
 
-from django_aiui.chat.api import agents, files, health, messages, openapi, runs, sessions
+from django_aiui.chat.api.ag_ui.view import AgUiView
 from django_aiui.chat.api.base import NothingHere
+from django_aiui.chat.api.handshake import NotUpgraded
+from django_aiui.chat.api.rest import (
+    agents,
+    export,
+    files,
+    health,
+    messages,
+    openapi,
+    runs,
+    sessions,
+)
+from django_aiui.chat.api.sse import RunStreamView
 
 urlpatterns = [
+    path("api/chat/ws", NotUpgraded.as_view(), name="socket"),
+    path("run", RunStreamView.as_view(), name="run"),
+    path("api/ag-ui", AgUiView.as_view(), name="ag_ui"),
     path("api/chat/send", runs.SendView.as_view(), name="send"),
     path("api/chat/abort", runs.AbortView.as_view(), name="abort"),
     path("api/chat/answer", runs.AnswerView.as_view(), name="answer"),
@@ -20,6 +35,7 @@ urlpatterns = [
     path("sessions", sessions.SessionsView.as_view(), name="sessions"),
     path("sessions/<str:session_id>", sessions.SessionView.as_view(), name="session"),
     path("sessions/<str:session_id>/runs", messages.SessionRunsView.as_view(), name="runs"),
+    path("sessions/<str:session_id>/export", export.ExportView.as_view(), name="export"),
     path("api/agents", agents.AgentsView.as_view(), name="agents"),
     path("api/agents/<path:id>", agents.AgentView.as_view(), name="agent"),
     path("api/health", health.HealthView.as_view(), name="health"),

@@ -10,10 +10,10 @@ from django.utils.translation import gettext as _
 
 from django_aiui.chat.bots.delivery import FILE_PATIENCE, persistently
 from django_aiui.chat.bots.platform import File, Platform, PlatformError
-from django_aiui.chat.limits import check_storage
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
-from django_aiui.db import patiently, query
+from django_aiui.chat.store.quotas import check_storage
+from django_aiui.db import query, retry_while_db_is_down
 from django_aiui.media.limits import MediaError, check_size
 from django_aiui.media.models import Attachment
 from django_aiui.media.store import StorageError, store_bytes
@@ -41,9 +41,9 @@ async def _upload(platform: Platform, owner: Owner, session_pk: UUID, file: File
     try:
         check_size(file.size, platform.download_bytes)
         data = await persistently(partial(platform.download, file), FILE_PATIENCE)
-        await patiently(query, check_storage, owner, len(data))
+        await retry_while_db_is_down(query, check_storage, owner, len(data))
         store = partial(store_bytes, session_pk, data, file.name, uploaded=True)
-        return (await patiently(workers, store)).pk
+        return (await retry_while_db_is_down(workers, store)).pk
     except MediaError as error:
         cause = str(error)
     except (PlatformError, StorageError) as failure:

@@ -14,7 +14,7 @@ from django_aiui.chat.bots.turn import Turn
 from django_aiui.chat.models import BotMessage
 from django_aiui.chat.runs.engine import engine
 from django_aiui.conf import config
-from django_aiui.db import UNAVAILABLE, patiently, query
+from django_aiui.db import UNAVAILABLE, query, retry_while_db_is_down
 
 logger = logging.getLogger("django_aiui")
 
@@ -70,17 +70,17 @@ class Bridge:
         """A message that is not finished here is taken again when its lease has run out."""
         try:
             bot = await asyncio.to_thread(get_bot, row.bot)
-            turn = Turn(bot, await patiently(query, bot.owner), row)
+            turn = Turn(bot, await retry_while_db_is_down(query, bot.owner), row)
             try:
                 await turn.take()
             except inbox.Lost:
-                await patiently(query, inbox.release, row)
+                await retry_while_db_is_down(query, inbox.release, row)
                 return
             except Exception as failure:
                 logger.error("Bot message %s was not answered: %s", row, _describe(failure))
                 with suppress(Exception):
                     await turn.give_up()
-            await patiently(query, inbox.finish, row)
+            await retry_while_db_is_down(query, inbox.finish, row)
         except BotFault as fault:
             logger.error("%s", fault)
         finally:

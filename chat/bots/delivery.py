@@ -13,10 +13,10 @@ from django_aiui.chat.bots import inbox
 from django_aiui.chat.bots.markdown import link, spans_of
 from django_aiui.chat.bots.platform import Platform, PlatformError, TryAgain
 from django_aiui.chat.bots.posts import Post, Span, code_block, split
+from django_aiui.chat.messages.parts import ChatMessage, ElementPart
 from django_aiui.chat.models import BotMessage
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.transcript.parts import ElementPart, Transcript
-from django_aiui.db import patiently, query
+from django_aiui.db import query, retry_while_db_is_down
 from django_aiui.media.reading import StoredFile
 from django_aiui.media.shapes import Element
 
@@ -57,7 +57,7 @@ class Delivery:
         self._platform, self._row = platform, row
 
     async def save(self, absorbed: Collection[int] = ()) -> None:
-        await patiently(query, inbox.save, self._row, self.letter, absorbed)
+        await retry_while_db_is_down(query, inbox.save, self._row, self.letter, absorbed)
 
     def posts(self, spans: list[Span]) -> list[Post]:
         return split(self._platform.prepare(spans), self._platform.post_length)
@@ -79,7 +79,7 @@ class Delivery:
     async def tell(self, text: str) -> None:
         await self.say(Span(text))
 
-    async def catch_up(self, reply: Transcript) -> None:
+    async def catch_up(self, reply: ChatMessage) -> None:
         """Post the text and elements of `reply` that have not been posted."""
         letter, content = self.letter, reply.content
         elements = [part.element for part in reply.each(ElementPart)]
@@ -97,7 +97,7 @@ class Delivery:
                 letter.elements.append(element["id"])
                 await self.save()
 
-    async def conclude(self, reply: Transcript) -> None:
+    async def conclude(self, reply: ChatMessage) -> None:
         await self.catch_up(reply)
         if reply.status == "cancelled":
             await self.tell(_("Stopped."))

@@ -15,10 +15,10 @@ from pydantic import TypeAdapter
 
 from django_aiui.chat.bots.platform import Incoming
 from django_aiui.chat.bots.registry import Bot
-from django_aiui.chat.conversation.sessions import open_session
 from django_aiui.chat.models import BotMessage, Session
 from django_aiui.chat.refusals import Refusal
-from django_aiui.chat.runs.leases import LEASE
+from django_aiui.chat.store.leases import LEASE
+from django_aiui.chat.store.sessions import open_session
 from django_aiui.values import strict_json
 
 MOST_WAITING = 200

@@ -8,13 +8,13 @@ from django_aiui.chat.bots import inbox
 from django_aiui.chat.bots.delivery import Delivery, persistently
 from django_aiui.chat.bots.platform import Incoming, Platform, sender_of
 from django_aiui.chat.bots.questions import Question
+from django_aiui.chat.messages.parts import QuestionPart
 from django_aiui.chat.models import BotMessage
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal, not_paused
 from django_aiui.chat.requests import Abort, Answer, parse
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.transcript.parts import QuestionPart
-from django_aiui.db import patiently, query
+from django_aiui.db import query, retry_while_db_is_down
 
 
 class Listener:
@@ -31,7 +31,9 @@ class Listener:
         return self._question is not None and self._question.part.status == "open"
 
     async def stop(self) -> None:
-        await patiently(engine().stop, self._owner, Abort(run_id=UUID(self._letter.run_id)))
+        await retry_while_db_is_down(
+            engine().stop, self._owner, Abort(run_id=UUID(self._letter.run_id))
+        )
 
     async def ask(self, part: QuestionPart) -> None:
         question = Question(self._letter.run_id, part)
@@ -41,7 +43,7 @@ class Listener:
             await self._delivery.send(post)
 
         async def send_last() -> None:
-            question.seen_up_to = await patiently(query, inbox.newest, self._row)
+            question.seen_up_to = await retry_while_db_is_down(query, inbox.newest, self._row)
             await self._platform.send(self._message, last)
 
         await persistently(send_last)
@@ -49,7 +51,7 @@ class Listener:
 
     async def listen(self) -> None:
         """Act on the waiting messages that are about this run. The others keep their place."""
-        for pk, other in (await patiently(query, inbox.behind, self._row)).items():
+        for pk, other in (await retry_while_db_is_down(query, inbox.behind, self._row)).items():
             try:
                 used = await self._heed(pk, other)
             except Refusal as refusal:
@@ -94,7 +96,7 @@ class Listener:
         by = f"{self._platform.name}: {await sender_of(self._platform, self._message)}"
         self._question = None
         try:
-            await patiently(engine().answer, self._owner, answer, by)
+            await retry_while_db_is_down(engine().answer, self._owner, answer, by)
         except Refusal:
             return False
         return True

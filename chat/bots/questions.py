@@ -7,8 +7,8 @@ from django.utils.translation import gettext as _
 
 from django_aiui.chat.bots.platform import Incoming
 from django_aiui.chat.bots.posts import Button, Span, code_block
-from django_aiui.chat.transcript.labels import one_line
-from django_aiui.chat.transcript.parts import APPROVE, DENY, QuestionPart
+from django_aiui.chat.messages.labels import one_line
+from django_aiui.chat.messages.parts import APPROVE, DENY, QuestionPart
 
 MOST_BUTTONS = 20
 LABEL_CHARS = 60

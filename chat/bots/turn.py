@@ -15,14 +15,14 @@ from django_aiui.chat.bots.listener import Listener
 from django_aiui.chat.bots.platform import PlatformError, sender_of
 from django_aiui.chat.bots.posts import Post, Span
 from django_aiui.chat.bots.registry import Bot
+from django_aiui.chat.messages.parts import ChatMessage
 from django_aiui.chat.models import BotMessage
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal, not_paused
 from django_aiui.chat.requests import Chat, parse
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.runs.starts import Start
-from django_aiui.chat.transcript.parts import Transcript
-from django_aiui.db import patiently, query
+from django_aiui.chat.store.starts import Start
+from django_aiui.db import query, retry_while_db_is_down
 
 PASSING = ("busy", "too_many_runs", "unavailable")
 """Refusals that a message waits out."""
@@ -71,7 +71,7 @@ class Turn:
                     await self._bot.platform.show_typing(self._message)
                 await asyncio.sleep(TYPING_EVERY)
 
-    async def _run(self) -> Transcript:
+    async def _run(self) -> ChatMessage:
         message = self._message
         if message.pressed:
             raise not_paused()
@@ -97,7 +97,7 @@ class Turn:
             while True:
                 await self._delivery.save()  # Or a deleted session would be made anew.
                 try:
-                    started = await patiently(engine().start, start)
+                    started = await retry_while_db_is_down(engine().start, start)
                     break
                 except Refusal as refusal:
                     if refusal.code not in PASSING:
@@ -113,7 +113,7 @@ class Turn:
         message = self._message
         while message.album:
             await asyncio.sleep(ALBUM_WAIT)
-            waiting = await patiently(query, inbox.behind, self._row)
+            waiting = await retry_while_db_is_down(query, inbox.behind, self._row)
             rest = {
                 pk: other
                 for pk, other in waiting.items()
@@ -125,7 +125,7 @@ class Turn:
             message.text = "\n".join(each.text for each in (message, *rest.values()) if each.text)
             await self._delivery.save(rest)
 
-    async def _follow(self) -> Transcript:
+    async def _follow(self) -> ChatMessage:
         asked = 0
         while True:
             news = asyncio.create_task(

@@ -8,7 +8,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, router
 
-from django_aiui.chat.agents import declared_agents
+from django_aiui.chat.agents_file import declared_agents
 from django_aiui.chat.checks.setting import type_errors
 from django_aiui.chat.models import Agent
 from django_aiui.conf import config

@@ -11,7 +11,7 @@ from django.core.checks import CheckMessage, Error
 from django.utils.functional import Promise
 from django.utils.module_loading import import_string
 
-from django_aiui.chat.limits import LIMIT_KEYS
+from django_aiui.chat.store.quotas import LIMIT_KEYS
 from django_aiui.conf import KEYS, Config
 
 PROVIDER_KEYS = frozenset({"BACKEND", "OPTIONS"})

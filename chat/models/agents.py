@@ -62,7 +62,7 @@ class Agent(models.Model):
 
     def _meaning_fault(self, field: str) -> str | None:
         # Both of these need the models to be loaded.
-        from django_aiui.chat.agents import declared_agents
+        from django_aiui.chat.agents_file import declared_agents
         from django_aiui.providers.tools import ToolNameError, resolver
 
         try:

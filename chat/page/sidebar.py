@@ -9,8 +9,8 @@ from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.conversation.sessions import list_sessions
 from django_aiui.chat.owners import Owner
+from django_aiui.chat.store.sessions import list_sessions
 from django_aiui.values import clean_text
 
 

@@ -15,8 +15,6 @@ from django.views.decorators.gzip import gzip_page
 from django.views.decorators.http import require_safe
 
 from django_aiui.chat.access import owner_of
-from django_aiui.chat.conversation.history import read_page
-from django_aiui.chat.conversation.sessions import find_session
 from django_aiui.chat.models import Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.page.shell import shell_context
@@ -24,6 +22,8 @@ from django_aiui.chat.page.sidebar import sidebar_context
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.rendering import render_message
 from django_aiui.chat.requests import parse
+from django_aiui.chat.store.history import read_page
+from django_aiui.chat.store.sessions import find_session
 
 
 # `owner_of` decides who gets in, since a site may admit anonymous visitors.

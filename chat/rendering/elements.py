@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from django.utils.safestring import SafeString
 
+from django_aiui.chat.messages.parts import ElementPart
 from django_aiui.chat.rendering import markdown
 from django_aiui.chat.rendering.links import host_of, web_url
 from django_aiui.chat.rendering.partials import fill
-from django_aiui.chat.transcript.parts import ElementPart
 from django_aiui.media.shapes import Element
 
 IMAGE_BOX = (600, 420)

@@ -11,11 +11,8 @@
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from django_aiui.chat.protocol import Patch
-from django_aiui.chat.rendering import markdown
-from django_aiui.chat.rendering.messages import assemble, render_footer
-from django_aiui.chat.rendering.parts import is_growing, render_part, render_prose
-from django_aiui.chat.transcript.parts import (
+from django_aiui.chat.messages.parts import (
+    ChatMessage,
     ElementPart,
     MemberPart,
     MemoryPart,
@@ -24,8 +21,11 @@ from django_aiui.chat.transcript.parts import (
     ReasoningPart,
     TextPart,
     ToolPart,
-    Transcript,
 )
+from django_aiui.chat.messages.protocol import Patch
+from django_aiui.chat.rendering import markdown
+from django_aiui.chat.rendering.messages import assemble, render_footer
+from django_aiui.chat.rendering.parts import is_growing, render_part, render_prose
 
 
 @dataclass(slots=True)
@@ -44,12 +44,12 @@ class _Growing:
             ops = [*ops, *self.stream.finish()]
         return [{"op": "text", "id": self.part.id, "ops": ops}] if ops else []
 
-    def html(self, message: Transcript) -> str:
+    def html(self, message: ChatMessage) -> str:
         return render_prose(self.part, message, self.stream.html())
 
 
 class LiveView:
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: ChatMessage) -> None:
         self._message = transcript
         self._status = transcript.status
         self._drawn: dict[int, str] = {}
@@ -133,7 +133,7 @@ class LiveView:
         return patches
 
 
-def _cards_that_list(part: ElementPart, message: Transcript) -> list[ToolPart]:
+def _cards_that_list(part: ElementPart, message: ChatMessage) -> list[ToolPart]:
     """Once it is removed, any card may list the twin that took its place."""
     removed, id = not any(part is each for each in message.parts), part.element["id"]
     cards = message.each(ToolPart)

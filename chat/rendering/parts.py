@@ -6,13 +6,10 @@ import orjson
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
-from django_aiui.chat.rendering import markdown
-from django_aiui.chat.rendering.elements import render_element, thumbnails
-from django_aiui.chat.rendering.links import host_of, web_url
-from django_aiui.chat.rendering.partials import fill
-from django_aiui.chat.transcript.parts import (
+from django_aiui.chat.messages.parts import (
     APPROVE,
     DENY,
+    ChatMessage,
     ElementPart,
     MemberPart,
     MemoryPart,
@@ -24,15 +21,18 @@ from django_aiui.chat.transcript.parts import (
     StepStatus,
     TextPart,
     ToolPart,
-    Transcript,
 )
+from django_aiui.chat.rendering import markdown
+from django_aiui.chat.rendering.elements import render_element, thumbnails
+from django_aiui.chat.rendering.links import host_of, web_url
+from django_aiui.chat.rendering.partials import fill
 
 Prose = TextPart | NarrationPart | ReasoningPart
 MAX_SHOWN_CHARS = 6_000
 """Of one value on a card. The REST API and the admin have the whole."""
 
 
-def render_part(part: Part, message: Transcript, *, readonly: bool = False) -> SafeString:
+def render_part(part: Part, message: ChatMessage, *, readonly: bool = False) -> SafeString:
     match part:
         case TextPart() if message.role == "user":
             return fill("user_text", part=part) if part.text else SafeString("")
@@ -54,7 +54,7 @@ def render_part(part: Part, message: Transcript, *, readonly: bool = False) -> S
     raise TypeError(f"No partial draws a {type(part).__name__}.")
 
 
-def render_prose(part: Prose, message: Transcript, html: str) -> SafeString:
+def render_prose(part: Prose, message: ChatMessage, html: str) -> SafeString:
     """A part around its Markdown, which is already HTML."""
     # Members may speak at once, so a text is signed unless it follows its author's own marker.
     signed = part.agent_name and not any(
@@ -65,7 +65,7 @@ def render_prose(part: Prose, message: Transcript, html: str) -> SafeString:
     return fill(part.type, part=part, html=SafeString(html), growing=growing, signed=signed)
 
 
-def is_growing(part: Prose, message: Transcript) -> bool:
+def is_growing(part: Prose, message: ChatMessage) -> bool:
     """Whether more text is to be expected: its author has not gone on to something else."""
     if not message.live or isinstance(part, NarrationPart):
         return False
@@ -75,12 +75,12 @@ def is_growing(part: Prose, message: Transcript) -> bool:
     return next(own) is part
 
 
-def _status(part: ToolPart | MemberPart, message: Transcript) -> StepStatus:
+def _status(part: ToolPart | MemberPart, message: ChatMessage) -> StepStatus:
     """A reply whose process died was stored with its steps still running."""
     return "cancelled" if part.status == "running" and not message.live else part.status
 
 
-def _tool(part: ToolPart, message: Transcript) -> SafeString:
+def _tool(part: ToolPart, message: ChatMessage) -> SafeString:
     seconds = (part.duration_ms or 0) / 1000
     return fill(
         "tool",
@@ -95,7 +95,7 @@ def _tool(part: ToolPart, message: Transcript) -> SafeString:
     )
 
 
-def _question(part: QuestionPart, message: Transcript, readonly: bool) -> SafeString:
+def _question(part: QuestionPart, message: ChatMessage, readonly: bool) -> SafeString:
     status = "expired" if part.status == "open" and not message.live else part.status
     return fill(
         "question",

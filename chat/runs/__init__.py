@@ -1,1 +1,1 @@
-"""The run engine that every door calls to start, stop and follow a reply."""
+"""The engine, which starts, drives and stops runs."""

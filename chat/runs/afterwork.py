@@ -7,9 +7,9 @@ from typing import Any
 from django.dispatch import Signal
 
 from django_aiui.chat import signals
+from django_aiui.chat.messages.parts import ChatMessage, ToolPart
 from django_aiui.chat.models import Run
 from django_aiui.chat.runs.costs import Usage, store_cost
-from django_aiui.chat.transcript.parts import ToolPart, Transcript
 from django_aiui.db import hooks
 from django_aiui.providers import RunContext
 
@@ -25,7 +25,7 @@ class Afterwork:
     def tool_ended(self, card: ToolPart) -> None:
         self._signal(signals.tool_called, call=card)
 
-    async def finish(self, reply: Transcript, usage: list[Usage]) -> None:
+    async def finish(self, reply: ChatMessage, usage: list[Usage]) -> None:
         self._signal(signals.run_finished, reply=reply)
         self.run = None  # It leads back here, and a cycle would wait for a full collection.
         if usage:

@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Any, Self
 from uuid import UUID
 
+from django_aiui.chat.messages.parts import ChatMessage, ReasoningPart
 from django_aiui.chat.models import Run
-from django_aiui.chat.transcript.parts import ReasoningPart, Transcript
 from django_aiui.providers import PastMessage
 from django_aiui.values import clean_text
 
@@ -28,7 +28,9 @@ class Usage:
         return cls(clean_text(str(data.get("model") or ""))[:200], used, made)
 
 
-def estimated_tokens(history: Sequence[PastMessage], message: Transcript, reply: Transcript) -> int:
+def estimated_tokens(
+    history: Sequence[PastMessage], message: ChatMessage, reply: ChatMessage
+) -> int:
     """For a stopped run: a model reports its usage only at the end of its stream."""
     texts = [past.content for past in history] + [message.content, reply.content]
     texts += [part.text for part in reply.each(ReasoningPart)]

@@ -15,26 +15,25 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from django_aiui.chat.agents import find_agent
-from django_aiui.chat.conversation.history import find_message, read_message
+from django_aiui.chat.live.broker import Hub
+from django_aiui.chat.live.frames import Frame, Topic
+from django_aiui.chat.live.peers import Relay, shared_layer
+from django_aiui.chat.live.subscription import Watcher
+from django_aiui.chat.messages.parts import ChatMessage
 from django_aiui.chat.models import Session
-from django_aiui.chat.owners import Owner
-from django_aiui.chat.page_context import unsign
+from django_aiui.chat.owners import Owner, unsign
 from django_aiui.chat.refusals import Refusal, unavailable
 from django_aiui.chat.requests import Abort, Answer, Regenerate
 from django_aiui.chat.runs.batches import Batcher
-from django_aiui.chat.runs.commands import decline_question, request_stop, store_answer
-from django_aiui.chat.runs.frames import Frame, Topic
-from django_aiui.chat.runs.hub import Hub
-from django_aiui.chat.runs.relay import Relay, shared_layer
+from django_aiui.chat.runs.maintenance import Upkeep
 from django_aiui.chat.runs.run import LiveRun
-from django_aiui.chat.runs.saves import Save, save_runs
-from django_aiui.chat.runs.starts import Begun, Repeated, Start, begin_runs
 from django_aiui.chat.runs.surroundings import fresh_context
-from django_aiui.chat.runs.upkeep import Upkeep
-from django_aiui.chat.runs.watcher import Watcher
-from django_aiui.chat.transcript.parts import Transcript
+from django_aiui.chat.store.commands import decline_question, request_stop, store_answer
+from django_aiui.chat.store.history import find_message, read_message
+from django_aiui.chat.store.saves import Save, save_runs
+from django_aiui.chat.store.starts import Begun, Repeated, Start, begin_runs
 from django_aiui.conf import config
-from django_aiui.db import UNAVAILABLE, patiently, query, writer
+from django_aiui.db import UNAVAILABLE, query, retry_while_db_is_down, writer
 from django_aiui.providers import AgentSpec
 
 logger = logging.getLogger("django_aiui")
@@ -179,7 +178,7 @@ class Engine:
 
     async def reply(
         self, owner: Owner, run_id: str, *, or_question: int | None = None
-    ) -> Transcript:
+    ) -> ChatMessage:
         """A run's reply once it has ended, or once it has an open question past `or_question`."""
         while True:
             run = self.hub.runs.get(run_id)
@@ -189,7 +188,9 @@ class Engine:
                 reply = run.feed.reply
             else:
                 run = None
-                reply = await patiently(query, lambda: read_message(find_message(owner, run_id)))
+                reply = await retry_while_db_is_down(
+                    query, lambda: read_message(find_message(owner, run_id))
+                )
             asking = reply.open_question
             if not reply.live or (asking and or_question is not None and asking.id > or_question):
                 return reply

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.transcript.parts import Status
+from django_aiui.chat.messages.parts import Status
 from django_aiui.conf import config
 from django_aiui.providers import ProviderError, RunEvent, RunEventType
 from django_aiui.values import clean_text
@@ -28,6 +28,7 @@ class Outcome:
     content: str = ""
     error: str = ""
     detail: str = ""
+    hint: str = ""
 
 
 class Ending:
@@ -75,15 +76,16 @@ def said_by(end: RunEvent) -> Outcome:
         return too_long(content[:most]) if len(content) > most else Outcome("completed", content)
     if end.type == RunEventType.RUN_CANCELLED:
         return Outcome("cancelled")
-    return _failed(end.error or end.content, (end.extra_data or {}).get("detail"))
+    extra = end.extra_data or {}
+    return _failed(end.error or end.content, extra.get("detail"), extra.get("hint"))
 
 
 def raised(failure: BaseException) -> Outcome:
     """The text of any exception but a `ProviderError` may hold secrets."""
     shown = failure if isinstance(failure, ProviderError) else None
-    return _failed(shown, "".join(traceback.format_exception(failure)))
+    return _failed(shown, "".join(traceback.format_exception(failure)), shown and shown.hint)
 
 
-def _failed(shown: object, detail: object) -> Outcome:
+def _failed(shown: object, detail: object, hint: object) -> Outcome:
     error = text_of(shown, MAX_ERROR_CHARS) or _("Something went wrong while answering.")
-    return Outcome("failed", error=error, detail=text_of(detail) or error)
+    return Outcome("failed", error=error, detail=text_of(detail) or error, hint=text_of(hint))

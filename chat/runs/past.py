@@ -2,9 +2,9 @@
 
 from uuid import UUID
 
-from django_aiui.chat.conversation.history import read_range
-from django_aiui.chat.runs.channel import stored_images
-from django_aiui.chat.transcript.parts import ElementPart, TextPart, ToolPart, Transcript
+from django_aiui.chat.messages.parts import ChatMessage, ElementPart, TextPart, ToolPart
+from django_aiui.chat.runs.events import stored_images
+from django_aiui.chat.store.history import read_range
 from django_aiui.media.reading import StoredFile
 from django_aiui.providers import PastMessage, PastToolCall
 
@@ -20,7 +20,7 @@ def read_past(session_pk: UUID, end: int) -> list[PastMessage]:
     return [_past(message) for message in messages]
 
 
-def _past(message: Transcript) -> PastMessage:
+def _past(message: ChatMessage) -> PastMessage:
     if message.role == "user":
         uploads = [StoredFile(upload) for upload in message.attachments]
         return PastMessage("user", message.content, attachments=uploads)

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
-from django_aiui.chat.runs.commands import UNANSWERED, Reply, expire_question, open_question
-from django_aiui.chat.runs.feed import Feed
+from django_aiui.chat.messages.parts import ToolPart
 from django_aiui.chat.runs.outcomes import Ending
-from django_aiui.chat.transcript.parts import ToolPart
+from django_aiui.chat.runs.output import Feed
+from django_aiui.chat.store.commands import UNANSWERED, Reply, expire_question, open_question
 from django_aiui.conf import config
-from django_aiui.db import patiently, query
+from django_aiui.db import query, retry_while_db_is_down
 
 
 class Questions:
@@ -30,7 +30,7 @@ class Questions:
             # The row must be ready before anyone sees the question; parts may come meanwhile.
             while not self._ending.reached and number != self._next_id():
                 number = feed.fold.next_id
-                await patiently(query, open_question, run_id, number)
+                await retry_while_db_is_down(query, open_question, run_id, number)
             if self._ending.reached or number is None:
                 return None
             answered: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
@@ -41,10 +41,10 @@ class Questions:
             try:
                 reply = await asyncio.wait_for(answered, config().ASK_TIMEOUT)
             except TimeoutError:
-                reply = await patiently(query, expire_question, run_id)
+                reply = await retry_while_db_is_down(query, expire_question, run_id)
             except asyncio.CancelledError:
                 if not self._ending.reached:  # The run goes on, and nobody would hear an answer.
-                    await patiently(query, expire_question, run_id)
+                    await retry_while_db_is_down(query, expire_question, run_id)
                 raise
             finally:
                 self._open = None

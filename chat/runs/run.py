@@ -8,19 +8,19 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from django_aiui.chat.live.broker import Hub
 from django_aiui.chat.runs.afterwork import Afterwork
-from django_aiui.chat.runs.channel import Channel
 from django_aiui.chat.runs.costs import estimated_tokens
-from django_aiui.chat.runs.feed import ANSWER, Feed
-from django_aiui.chat.runs.hub import Hub
-from django_aiui.chat.runs.leases import interrupted_notice
+from django_aiui.chat.runs.events import Channel
 from django_aiui.chat.runs.mistakes import ProviderMistake, events_of, type_of
 from django_aiui.chat.runs.outcomes import Ending, Outcome, raised
+from django_aiui.chat.runs.output import ANSWER, Feed
 from django_aiui.chat.runs.past import read_past
 from django_aiui.chat.runs.questions import Questions
-from django_aiui.chat.runs.saves import Save
-from django_aiui.chat.runs.starts import Begun, Start
-from django_aiui.db import patiently, query
+from django_aiui.chat.store.leases import interrupted_notice
+from django_aiui.chat.store.saves import Save
+from django_aiui.chat.store.starts import Begun, Start
+from django_aiui.db import query, retry_while_db_is_down
 from django_aiui.media.reading import StoredFile
 from django_aiui.providers import AgentSpec, ProviderError, RunContext, RunEvent, RunEventType
 from django_aiui.providers.context import current_run
@@ -106,7 +106,9 @@ class LiveRun:
             run_id=self.id,
             agent=self._agent,
             channel=self._channel,
-            history=await patiently(query, read_past, session.pk, depth) if depth else [],
+            history=await retry_while_db_is_down(query, read_past, session.pk, depth)
+            if depth
+            else [],
             attachments=[StoredFile(upload) for upload in message.attachments],
             page=self._start.page,
         )
@@ -161,14 +163,16 @@ class LiveRun:
     async def _finish(self, outcome: Outcome, store: Callable[[Save], Awaitable[bool]]) -> None:
         feed, record = self.feed, self.feed.record
         self._channel.close(outcome.status)
-        ended, end = feed.fold.ending(outcome.status, outcome.content, outcome.error)
+        hint = outcome.hint if getattr(self._start.user, "is_staff", False) else ""
+        error = f"{outcome.error} {hint}".strip()
+        ended, end = feed.fold.ending(outcome.status, outcome.content, error)
         last = (
             [feed.channel_traffic("channel_response", ended.content), end]
             if ended.platform
             else [end]
         )
         ended.seq += len(last)
-        record.error_detail = outcome.detail
+        record.error_detail = f"{outcome.hint}\n\n{outcome.detail}".strip()
         if usage := self._channel.usage:
             record.model = usage[-1].model
             record.input_tokens = sum(call.input_tokens for call in usage)
@@ -176,7 +180,7 @@ class LiveRun:
         if outcome.status == "cancelled" and (run := self._afterwork.run):
             record.estimated_tokens = estimated_tokens(run.history, self._begun.message, ended)
         try:
-            stored = await patiently(store, feed.final_save(ended))
+            stored = await retry_while_db_is_down(store, feed.final_save(ended))
         except Exception:
             # Its lease will run out, and it will end as it was last checkpointed.
             logger.exception("Run %s could not be stored", self.id)

@@ -4,20 +4,20 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from django_aiui.chat.conversation.history import read_page
+from django_aiui.chat.live.frames import MAX_BYTES, Frame, Json, Position, fitted
+from django_aiui.chat.messages.parts import ChatMessage
+from django_aiui.chat.messages.protocol import message_json
 from django_aiui.chat.models import Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.rendering import render_message
-from django_aiui.chat.runs.frames import MAX_BYTES, Frame, Json, Position, fitted
-from django_aiui.chat.transcript.parts import Transcript
-from django_aiui.chat.transcript.wire import message_json
+from django_aiui.chat.store.history import read_page
 
 NOWHERE = Position("", 0, 0)
 """The position of a session that does not exist."""
 ROOM = MAX_BYTES - 10_000
 
 
-def drawn_json(message: Transcript, html: bool) -> Json:
+def drawn_json(message: ChatMessage, html: bool) -> Json:
     data = dict(message_json(message))
     if html:
         data["html"] = str(render_message(message))
@@ -29,7 +29,7 @@ class Snapshot:
     key: str
     position: Position = NOWHERE
     title: str = ""
-    stored: list[Transcript] = field(default_factory=list)
+    stored: list[ChatMessage] = field(default_factory=list)
     messages: list[Json] = field(default_factory=list)
     has_more: bool = False
     running: str | None = None

@@ -9,7 +9,7 @@ from django.db.models import Model
 from django.template.loader import render_to_string
 
 from django_aiui.chat.access import owner_of
-from django_aiui.chat.page_context import sign
+from django_aiui.chat.owners import sign
 from django_aiui.chat.refusals import Refusal
 from django_aiui.conf import config
 

@@ -11,10 +11,10 @@ from uuid import UUID, uuid4
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.conversation.rows import call_row, element_row, message_row, store_details
-from django_aiui.chat.limits import check_storage
+from django_aiui.chat.messages.parts import ChatMessage, ElementPart, ToolPart
 from django_aiui.chat.models import Message, Session
-from django_aiui.chat.transcript.parts import ElementPart, ToolPart, Transcript
+from django_aiui.chat.store.history import call_row, element_row, message_row, store_details
+from django_aiui.chat.store.quotas import check_storage
 from django_aiui.chat.transfer.fields import NotImported
 from django_aiui.conf import config
 from django_aiui.media import storage, store
@@ -42,7 +42,7 @@ class Arrival:
         self.written: list[str] = []
         self.missing = 0
         """How many elements or files came without their bytes."""
-        self._messages: list[tuple[Transcript, int, bool]] = []
+        self._messages: list[tuple[ChatMessage, int, bool]] = []
 
     def add_file(self, row: Attachment, data: bytes, message_pk: UUID | None) -> Attachment:
         room = partial(check_storage, self.session.owner)
@@ -58,7 +58,7 @@ class Arrival:
     def collector(self, message_pk: UUID, moment: datetime) -> Collector:
         return _Collector(self, message_pk, moment)
 
-    def add_message(self, message: Transcript, depth: int, *, shown: bool = True) -> None:
+    def add_message(self, message: ChatMessage, depth: int, *, shown: bool = True) -> None:
         length = sum(len(getattr(part, "text", "")) for part in message.parts)
         if length > (limit := config().MAX_REPLY_CHARS):
             cause = _("messages[%(at)d]: It has more than %(limit)d characters (MAX_REPLY_CHARS).")

@@ -10,9 +10,9 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
+from django_aiui.chat.messages.parts import ChatMessage, ElementPart, ToolPart
 from django_aiui.chat.models import Session
 from django_aiui.chat.rendering import render_message
-from django_aiui.chat.transcript.parts import ElementPart, ToolPart, Transcript
 from django_aiui.chat.transfer import reading
 from django_aiui.media import sniffing, store
 from django_aiui.media.limits import MediaError
@@ -48,7 +48,7 @@ class _Embedder:
         self._inside: set[str] = set()
         """Files that the page has already, so that a link in some text need not repeat them."""
 
-    def message(self, message: Transcript) -> Iterator[bytes]:
+    def message(self, message: ChatMessage) -> Iterator[bytes]:
         self._prepare(message)
         html, done = render_message(message, readonly=True), 0
         for tag in _ADDRESS.finditer(html):
@@ -57,7 +57,7 @@ class _Embedder:
             done = tag.end()
         yield f"{html[done:]}\n".encode()
 
-    def _prepare(self, message: Transcript) -> None:
+    def _prepare(self, message: ChatMessage) -> None:
         self._inside.update(upload["id"] for upload in message.attachments)
         for card in message.each(ToolPart):
             card.elements = []  # Its thumbnails would hold each image a second time.

@@ -8,9 +8,9 @@ from uuid import UUID
 import orjson
 from django.utils.translation import gettext as _
 
+from django_aiui.chat.messages.parts import ChatMessage
+from django_aiui.chat.messages.protocol import message_json
 from django_aiui.chat.models import Session
-from django_aiui.chat.transcript.parts import Transcript
-from django_aiui.chat.transcript.wire import message_json
 from django_aiui.chat.transfer import reading
 from django_aiui.chat.transfer.document import FORMAT, VERSION, with_marks
 from django_aiui.media.models import Attachment
@@ -68,7 +68,7 @@ class _Writer:
             self._file_numbers[pk] = len(self._files) if found else None
         return self._file_numbers[pk]
 
-    def _message(self, message: Transcript) -> dict[str, Any]:
+    def _message(self, message: ChatMessage) -> dict[str, Any]:
         wire: Mapping[str, Any] = message_json(message)
         uploads = (self._file_number(upload["id"]) for upload in message.attachments)
         return {

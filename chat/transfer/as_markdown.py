@@ -9,12 +9,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.agents import DEFAULT
+from django_aiui.chat.messages import parts
+from django_aiui.chat.messages.parts import ChatMessage
 from django_aiui.chat.models import Message, Session
 from django_aiui.chat.models.conversations import Status
 from django_aiui.chat.rendering.links import web_url
 from django_aiui.chat.rendering.parts import MAX_SHOWN_CHARS, source_of
-from django_aiui.chat.transcript import parts
-from django_aiui.chat.transcript.parts import Transcript
 from django_aiui.chat.transfer.markdown_text import contained, fenced, link, plain, quoted, verbatim
 from django_aiui.chat.transfer.reading import shown_messages
 from django_aiui.media.shapes import Element
@@ -29,7 +29,7 @@ def markdown_chunks(session: Session, locate: Locate) -> Iterator[bytes]:
         yield "".join(f"\n{block}\n" for block in _blocks(message, locate) if block).encode()
 
 
-def _blocks(message: Transcript, locate: Locate) -> Iterator[str]:
+def _blocks(message: ChatMessage, locate: Locate) -> Iterator[str]:
     yield f"## {plain(_speaker(message))} · {_time(message.timestamp)}"
     for upload in message.attachments:
         yield ("!" if upload["kind"] == "image" else "") + link(
@@ -51,7 +51,7 @@ def _blocks(message: Transcript, locate: Locate) -> Iterator[str]:
         yield _labelled(_("Feedback"), " · ".join(filter(None, [str(rating), message.comment])))
 
 
-def _speaker(message: Transcript) -> str:
+def _speaker(message: ChatMessage) -> str:
     if message.role == "user":
         return message.sender or _("You")
     return _("Assistant") if message.agent_name in ("", DEFAULT) else message.agent_name

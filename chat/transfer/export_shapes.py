@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from django_aiui.chat import protocol
+from django_aiui.chat.messages import protocol
+from django_aiui.chat.messages.parts import Role, Status, StepStatus
 from django_aiui.chat.requests import AgentName, SessionId
-from django_aiui.chat.transcript.parts import Role, Status, StepStatus
 from django_aiui.chat.transfer.fields import Name, Number, Platform, Text, Time
 from django_aiui.values import strict_json
 

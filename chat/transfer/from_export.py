@@ -7,10 +7,10 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
+from django_aiui.chat.messages.fold import Fold
+from django_aiui.chat.messages.parts import ChatMessage, ElementPart, Part, ToolPart
 from django_aiui.chat.models import Session
-from django_aiui.chat.runs.leases import interrupted_notice
-from django_aiui.chat.transcript.fold import Fold
-from django_aiui.chat.transcript.parts import ElementPart, Part, ToolPart, Transcript
+from django_aiui.chat.store.leases import interrupted_notice
 from django_aiui.chat.transfer import export_shapes as shapes
 from django_aiui.chat.transfer.arrival import Arrival, rising_keys
 from django_aiui.chat.transfer.document import FORMAT, VERSION, with_urls
@@ -109,7 +109,7 @@ class Export:
         _require(parent == head or not given.shown, _("the shown messages are not one branch"))
         self._places[given.id] = str(pk), depth
         same = {"role", "timestamp", "status", "agent_name", "error", "rating", "comment"}
-        message = Transcript(
+        message = ChatMessage(
             message_id=str(pk),
             parent_id=parent,
             parts=self._parts(given, pk, arrival),

@@ -9,10 +9,10 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 
+from django_aiui.chat.messages.fold import Fold
+from django_aiui.chat.messages.labels import one_line
+from django_aiui.chat.messages.parts import ChatMessage, ToolPart
 from django_aiui.chat.models import Session
-from django_aiui.chat.transcript.fold import Fold
-from django_aiui.chat.transcript.labels import one_line
-from django_aiui.chat.transcript.parts import ToolPart, Transcript
 from django_aiui.chat.transfer.arrival import Arrival, rising_keys, suffixed
 from django_aiui.chat.transfer.fields import Name, Platform, Text, Time, checked
 from django_aiui.media import elements
@@ -124,7 +124,7 @@ class _Replay:
         """What each link to a file of PraisonAIUI's has become."""
         self._without_url: dict[str, Element] = {}
         self._fold = Fold(
-            Transcript(
+            ChatMessage(
                 message_id=str(pk),
                 role="user" if given.role == "user" else "assistant",
                 timestamp=moment,
@@ -134,7 +134,7 @@ class _Replay:
             )
         )
 
-    def message(self) -> Transcript:
+    def message(self) -> ChatMessage:
         given, fold = self._given, self._fold
         for call in given.calls or ():
             self._call(call)

@@ -8,26 +8,26 @@ from uuid import UUID
 import pybase64
 from django.urls import reverse
 
-from django_aiui.chat.conversation.rows import transcripts
+from django_aiui.chat.messages.parts import ChatMessage
 from django_aiui.chat.models import Message, Session
-from django_aiui.chat.transcript.parts import Transcript
+from django_aiui.chat.store.history import from_rows
 from django_aiui.media import storage
 from django_aiui.media.models import Attachment
 
 BATCH = 50
 
 
-def messages_of(pks: Sequence[UUID]) -> Iterator[Transcript]:
+def messages_of(pks: Sequence[UUID]) -> Iterator[ChatMessage]:
     for start in range(0, len(pks), BATCH):
         batch = pks[start : start + BATCH]
         rows = Message.objects.in_bulk(batch)
         if len(rows) < len(batch):
             # Breaking off tells the client, which a tidy end would not.
             raise Session.DoesNotExist("The session was deleted during its export.")
-        yield from transcripts([rows[pk] for pk in batch])
+        yield from from_rows([rows[pk] for pk in batch])
 
 
-def shown_messages(session: Session) -> Iterator[Transcript]:
+def shown_messages(session: Session) -> Iterator[ChatMessage]:
     shown = session.messages.filter(active=True).order_by("depth")
     return messages_of(list(shown.values_list("pk", flat=True)))
 

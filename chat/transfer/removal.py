@@ -11,10 +11,10 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, ProtectedError, QuerySet, RestrictedError
 from django.utils import timezone
 
-from django_aiui.chat.limits import DAY, MINUTE
 from django_aiui.chat.models import ApiToken, BotMessage, Meter, Run, Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.runs.engine import POLL, STOP_WAIT
+from django_aiui.chat.store.quotas import DAY, MINUTE
 from django_aiui.media.models import Attachment
 
 logger = logging.getLogger(__name__)

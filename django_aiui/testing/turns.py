@@ -9,8 +9,8 @@ import django_aiui
 from django_aiui.providers import BaseProvider, RunEvent
 
 if TYPE_CHECKING:
-    from django_aiui.chat.conversation.posting import StoredMessage
-    from django_aiui.chat.doors.python import Options
+    from django_aiui.chat.api.python import Options
+    from django_aiui.chat.store.posting import StoredMessage
 
 
 class ScriptedProvider(BaseProvider):

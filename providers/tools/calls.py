@@ -163,6 +163,9 @@ class _CallChannel:
     async def approve(self, tool_call_id: str) -> bool:
         return self._running and await self._off_the_clock(self._channel.approve(tool_call_id))
 
+    def keep_alive(self) -> None:
+        self._channel.keep_alive()
+
     async def digest(self, result: Any, args: Mapping[str, Any] | None = None) -> ToolOutput:
         return await self._channel.digest(result, args)
 

@@ -1,9 +1,9 @@
 import re
 from uuid import uuid4
 
-from django_aiui.chat.conversation.history import read_page
 from django_aiui.chat.models import Message, Session
 from django_aiui.chat.rendering import render_message
+from django_aiui.chat.store.history import read_page
 from tests.admin.scenes import CHAT, MARKUP, eventful, long_session, transcript_url
 
 

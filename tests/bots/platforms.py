@@ -18,8 +18,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx
 
-from django_aiui.chat.conversation.history import read_message
 from django_aiui.chat.models import Message
+from django_aiui.chat.store.history import read_message
 from tests.harness.processes import until
 
 numbers = itertools.count(1000)

@@ -1,5 +1,5 @@
+from django_aiui.chat.messages.parts import QuestionPart
 from django_aiui.chat.models import Session
-from django_aiui.chat.transcript.parts import QuestionPart
 from tests.bots import plays
 from tests.bots.conftest import settled
 from tests.bots.platforms import stored_reply

@@ -2,7 +2,8 @@ import pytest
 from django.contrib.auth.models import Group
 from django.core.exceptions import ImproperlyConfigured
 
-from django_aiui.chat.agents import agents_for, declared_agents
+from django_aiui.chat.agents import agents_for
+from django_aiui.chat.agents_file import declared_agents
 from django_aiui.chat.models import Agent
 from django_aiui.chat.refusals import Refusal
 from django_aiui.providers import BaseProvider, RunEvent

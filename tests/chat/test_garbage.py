@@ -4,8 +4,8 @@ import gc
 
 import pytest
 
-from django_aiui.chat.doors.follower import Follower
-from django_aiui.chat.runs.feed import Feed
+from django_aiui.chat.api.follower import Follower
+from django_aiui.chat.runs.output import Feed
 from django_aiui.providers import RunContext
 from django_aiui.testing import arun_turn
 from tests.doors.plays import Rich

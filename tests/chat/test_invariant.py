@@ -7,13 +7,13 @@ from uuid import uuid4
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from django_aiui.chat.conversation.history import read_page
-from django_aiui.chat.conversation.sessions import find_session
+from django_aiui.chat.messages.protocol import message_json
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Abort, Answer, Chat
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.runs.starts import Start
-from django_aiui.chat.transcript.wire import message_json
+from django_aiui.chat.store.history import read_page
+from django_aiui.chat.store.sessions import find_session
+from django_aiui.chat.store.starts import Start
 from django_aiui.providers import BaseProvider, RunEvent
 from django_aiui.providers import RunEventType as Type
 from tests.harness.client import FRAME

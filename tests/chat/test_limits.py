@@ -16,7 +16,9 @@ from tests.harness.site import make_user
 @pytest.fixture
 def one_minute(monkeypatch):
     now = time.time() // 60 * 60 + 45
-    monkeypatch.setattr("django_aiui.chat.limits.time", type("Clock", (), {"time": lambda: now}))
+    monkeypatch.setattr(
+        "django_aiui.chat.store.quotas.time", type("Clock", (), {"time": lambda: now})
+    )
 
 
 def test_too_many_messages_are_refused_before_anything_is_stored(user, settings, one_minute):

@@ -2,7 +2,7 @@ from typing import get_args
 
 import pytest
 
-from django_aiui.chat.protocol import ServerFrame
+from django_aiui.chat.messages.protocol import ServerFrame
 from tests.client.plays import ask, count, everything, huge, shuffled
 from tests.harness.plays import play
 

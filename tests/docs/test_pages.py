@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from django_aiui.chat.limits import LIMIT_KEYS
+from django_aiui.chat.store.quotas import LIMIT_KEYS
 from django_aiui.conf import KEYS
 from tests.docs.examples import PAGES, blocks, example
 from tests.harness.processes import ROOT

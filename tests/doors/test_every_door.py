@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from django_aiui.chat.conversation.history import read_message
+from django_aiui.chat.messages.protocol import message_json
 from django_aiui.chat.models import Message
-from django_aiui.chat.transcript.wire import message_json
+from django_aiui.chat.store.history import read_message
 from django_aiui.testing.model_server import ModelServer, ToolCall, Turn
 from tests.bots.platforms import SlackServer, TelegramServer, stored_reply
 from tests.doors import plays

@@ -7,13 +7,13 @@ from uuid import uuid4
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from django_aiui.chat.doors.follower import Follower
-from django_aiui.chat.doors.progress import Progress
+from django_aiui.chat.api.follower import Follower
+from django_aiui.chat.live.progress import Progress
+from django_aiui.chat.messages.protocol import message_json
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Chat
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.runs.starts import Start
-from django_aiui.chat.transcript.wire import message_json
+from django_aiui.chat.store.starts import Start
 from tests.chat.test_invariant import ENDS, STEPS, Audience
 from tests.doors.streams import folded
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from django_aiui.chat.runs.frames import END_TYPES
+from django_aiui.chat.live.frames import END_TYPES
 from django_aiui.providers import RunEvent
 from django_aiui.providers.context import current_run
 from tests.chat.plays import counted

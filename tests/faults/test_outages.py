@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from django_aiui.chat.runs.frames import END_TYPES
+from django_aiui.chat.live.frames import END_TYPES
 from django_aiui.providers import RunEvent
 from tests.chat.plays import count, script
 from tests.faults.plays import Counting, Tab, begin, noise

@@ -8,9 +8,9 @@ from django.test import Client as DjangoClient
 from pydantic import TypeAdapter
 from websockets.sync.client import connect
 
+from django_aiui.chat.live.frames import END_TYPES
+from django_aiui.chat.messages.protocol import ServerFrame
 from django_aiui.chat.models import ApiToken
-from django_aiui.chat.protocol import ServerFrame
-from django_aiui.chat.runs.frames import END_TYPES
 
 CSRF = "c" * 32
 FRAME = TypeAdapter(ServerFrame)

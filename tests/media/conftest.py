@@ -3,9 +3,9 @@ from asgiref.sync import sync_to_async
 from django.db import connections
 from django.test import Client
 
-from django_aiui.chat.conversation.sessions import open_session
 from django_aiui.chat.models import Message
 from django_aiui.chat.owners import Owner
+from django_aiui.chat.store.sessions import open_session
 from django_aiui.media.intake import Intake
 
 

@@ -4,15 +4,15 @@ from uuid import uuid4
 
 from django.utils import timezone
 
-from django_aiui.chat.conversation.rows import message_row
-from django_aiui.chat.conversation.sessions import open_session
+from django_aiui.chat.messages.parts import ChatMessage, TextPart
 from django_aiui.chat.models import Message, Session
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.transcript.parts import TextPart, Transcript
+from django_aiui.chat.store.history import message_row
+from django_aiui.chat.store.sessions import open_session
 
 
 def message(*parts, role="assistant", **fields):
-    return Transcript(
+    return ChatMessage(
         message_id=str(uuid4()), role=role, timestamp=timezone.now(), parts=[*parts], **fields
     )
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from django_aiui.chat.messages.fold import Fold
+from django_aiui.chat.messages.parts import ElementPart, QuestionPart, TextPart, ToolPart
 from django_aiui.chat.rendering import LiveView, render_message
-from django_aiui.chat.transcript.fold import Fold
-from django_aiui.chat.transcript.parts import ElementPart, QuestionPart, TextPart, ToolPart
 from django_aiui.providers.context import ToolOutput
 from tests.page.stored import message
 

@@ -3,8 +3,7 @@
 import pytest
 from django.template import RequestContext, Template, TemplateSyntaxError
 
-from django_aiui.chat.owners import Owner
-from django_aiui.chat.page_context import unsign
+from django_aiui.chat.owners import Owner, unsign
 from tests.harness.site import make_user
 from tests.page.stored import store_conversation
 

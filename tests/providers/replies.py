@@ -5,8 +5,8 @@ import io
 
 from PIL import Image
 
+from django_aiui.chat.messages.parts import ReasoningPart, ToolPart
 from django_aiui.chat.models import Run
-from django_aiui.chat.transcript.parts import ReasoningPart, ToolPart
 from django_aiui.testing.model_server import ToolCall, Turn
 
 

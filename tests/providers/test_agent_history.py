@@ -3,7 +3,7 @@ import json
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from django_aiui.chat.transcript.parts import NarrationPart
+from django_aiui.chat.messages.parts import NarrationPart
 from django_aiui.providers import tool
 from django_aiui.testing.model_server import ToolCall, Turn
 from tests.providers.replies import calls, cards, images_in, png, png_url

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from django_aiui.chat.transcript.parts import ElementPart
+from django_aiui.chat.messages.parts import ElementPart
 from django_aiui.providers import tool
 from django_aiui.providers.agent import BuiltinAgent
 from django_aiui.providers.agent.think_tags import ThinkTags

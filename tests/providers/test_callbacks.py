@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from django_aiui.chat.transcript.parts import ElementPart
+from django_aiui.chat.messages.parts import ElementPart
 from django_aiui.providers import Message, ask, reply, say, stream, think, tool
 from django_aiui.testing import run_turn
 from tests.providers.replies import calls, cards, png, reasoning

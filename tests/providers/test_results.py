@@ -19,7 +19,7 @@ from django.template.response import SimpleTemplateResponse
 from pydantic import BaseModel, HttpUrl
 from rest_framework.response import Response
 
-from django_aiui.chat.transcript.parts import ElementPart
+from django_aiui.chat.messages.parts import ElementPart
 from django_aiui.media.reading import StoredFile
 from django_aiui.providers import RunEvent, RunEventType
 from django_aiui.testing import ScriptedProvider, run_turn

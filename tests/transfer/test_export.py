@@ -7,9 +7,9 @@ from urllib.parse import unquote
 import psutil
 import pytest
 
-from django_aiui.chat.conversation.sessions import open_session
 from django_aiui.chat.models import Run, ToolCall
 from django_aiui.chat.owners import Owner
+from django_aiui.chat.store.sessions import open_session
 from django_aiui.media.models import Attachment
 from django_aiui.media.store import store_bytes
 from tests.transfer.chats import CHART, PHOTO, SECRET, export

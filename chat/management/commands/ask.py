@@ -8,7 +8,7 @@ from django.contrib.auth import get_user_model
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_aiui import Refusal, run_agent
-from django_aiui.chat.doors.terminal import Terminal, harmless
+from django_aiui.chat.api.terminal import Terminal, harmless
 from django_aiui.chat.management.users import find_user
 from django_aiui.chat.requests import MAX_MESSAGE_CHARS
 from django_aiui.media.sniffing import encoding_of

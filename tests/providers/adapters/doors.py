@@ -5,11 +5,11 @@ import json
 
 from asgiref.sync import async_to_sync
 
-from django_aiui.chat.conversation.sessions import open_session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Abort, Chat
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.runs.starts import Start
+from django_aiui.chat.store.sessions import open_session
+from django_aiui.chat.store.starts import Start
 from django_aiui.media.store import store_bytes
 
 

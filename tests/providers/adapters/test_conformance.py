@@ -9,8 +9,8 @@ import threading
 import pytest
 from PIL import Image
 
+from django_aiui.chat.messages.parts import ElementPart, QuestionPart
 from django_aiui.chat.models import Agent, Run
-from django_aiui.chat.transcript.parts import ElementPart, QuestionPart
 from django_aiui.db import query
 from django_aiui.providers import Message, RunContext, ask, resolver, say, tool
 from django_aiui.testing import arun_turn

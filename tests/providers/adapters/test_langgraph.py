@@ -4,7 +4,7 @@ from typing import Annotated
 import pytest
 from django.db import connections
 
-from django_aiui.chat.transcript.parts import ElementPart, QuestionPart
+from django_aiui.chat.messages.parts import ElementPart, QuestionPart
 from django_aiui.providers import tool
 from django_aiui.testing.model_server import Turn
 from tests.providers.adapters.backends import chat_model, langgraph

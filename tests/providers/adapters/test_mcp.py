@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from django_aiui.chat.transcript.parts import ElementPart
+from django_aiui.chat.messages.parts import ElementPart
 from django_aiui.providers import resolver
 from django_aiui.providers.tools import ToolNameError
 from tests.harness.processes import ROOT, Process, free_port, until

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from django_aiui.chat.transcript.parts import ElementPart, MemberPart, QuestionPart, TextPart
+from django_aiui.chat.messages.parts import ElementPart, MemberPart, QuestionPart, TextPart
 from django_aiui.providers import tool
 from django_aiui.testing.model_server import Turn
 from tests.harness.processes import ROOT

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from django_aiui.chat.transcript.parts import ElementPart
+from django_aiui.chat.messages.parts import ElementPart
 from django_aiui.providers import tool
 from tests.providers.adapters.doors import sent
 from tests.providers.replies import calls, cards, png, stored_run

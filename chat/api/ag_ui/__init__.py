@@ -1,0 +1,1 @@
+"""The AG-UI endpoint. Only `view` may be imported without the extra."""

@@ -1,0 +1,33 @@
+from importlib.util import find_spec
+
+from django.http import StreamingHttpResponse
+from django.utils.translation import gettext as _
+from pydantic import BaseModel
+from rest_framework.request import Request
+
+from django_aiui.chat.api.base import ChatView
+from django_aiui.chat.api.streams import EventStream
+from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.requests import AgentName
+
+
+class AgUiQuery(BaseModel):
+    agent: AgentName | None = None
+
+
+class AgUiView(ChatView):
+    def post(self, request: Request) -> StreamingHttpResponse:
+        """Take an AG-UI `RunAgentInput`, and stream AG-UI events."""
+        self.require_asgi()
+        if find_spec("ag_ui") is None:
+            text = _('This site has no AG-UI. It needs: pip install "django-aiui[ag-ui]"')
+            raise Refusal("needs_extra", text)
+        from ag_ui.core import RunAgentInput
+
+        from django_aiui.chat.api.ag_ui.events import Translator
+        from django_aiui.chat.api.ag_ui.inputs import asked_for
+
+        given = self.body(RunAgentInput)
+        site_url = request.build_absolute_uri("/")
+        with asked_for(self.owner, given, self.parameters(AgUiQuery).agent) as follow:
+            return EventStream(self, follow, lambda run: Translator(given, run, site_url).stream())

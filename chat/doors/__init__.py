@@ -1,1 +1,0 @@
-"""Ways to reach the run engine other than REST."""

@@ -1,1 +1,0 @@
-"""The AG-UI door. Only `view` may be imported without the extra."""

@@ -1,0 +1,58 @@
+"""The frames that tell of a reply's parts and of its end, before they are numbered."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django_aiui.chat.messages.parts import ChatMessage, Part, StepStatus
+
+MEMBER_ENDS: dict[StepStatus, str] = {
+    "done": "run_completed",
+    "failed": "run_error",
+    "cancelled": "run_cancelled",
+}
+COPIED = {
+    "tool_call_started": ("tool_call_id", "name", "args", "icon", "description", "step_number"),
+    "tool_call_completed": (
+        *("tool_call_id", "name", "step_number", "status", "result"),
+        *("formatted_result", "full_url", "elements", "duration_ms"),
+    ),
+    "message_element": ("element",),
+    "references": ("query", "references"),
+    "memory_update_started": ("memory_data",),
+    "updating_memory": ("memory_data",),
+    "memory_update_completed": ("memory_data",),
+    "run_paused": ("question", "options", "tool_call_id", "name", "args"),
+    "run_continued": ("question", "options", "status", "response", "answered_by"),
+}
+"""The attributes of its part that each type of frame carries."""
+
+
+@dataclass(slots=True)
+class Change:
+    type: str
+    fields: dict[str, Any]
+    part: Part | None = None
+
+
+Changes = Iterator[Change]
+
+
+def part_change(type: str, part: Part, **fields: Any) -> Change:
+    """A frame about `part`; a `team_` one if it is a member's."""
+    fields["part_id"] = part.id
+    for name in COPIED.get(type, ()):
+        fields[name] = getattr(part, name)
+    if part.agent_name:
+        fields["agent_name"] = part.agent_name
+        type = f"team_{type}"
+    return Change(type, fields, part)
+
+
+def end_of(reply: ChatMessage) -> Change:
+    """The frame that says how a reply ended."""
+    if reply.status == "completed":
+        return Change("run_completed", {"content": reply.content})
+    if reply.status == "cancelled":
+        return Change("run_cancelled", {})
+    return Change("run_error", {"status": reply.status, "error": reply.error})

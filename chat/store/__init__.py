@@ -1,0 +1,1 @@
+"""Reads and writes conversations and runs. Everything here blocks on the database."""

@@ -1,0 +1,141 @@
+"""Puts a message that no agent wrote into a session."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any, Self
+from uuid import UUID, uuid4
+
+from asgiref.sync import sync_to_async
+from django.db import connection, connections, transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from django_aiui.chat.messages.fold import Fold
+from django_aiui.chat.messages.labels import one_line
+from django_aiui.chat.messages.parts import ChatMessage, ElementPart
+from django_aiui.chat.models import Run
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.requests import Chat, parse
+from django_aiui.chat.store.changes import changing, rename
+from django_aiui.chat.store.history import element_row, message_row, store_details
+from django_aiui.chat.store.leases import interrupt_abandoned
+from django_aiui.chat.store.quotas import check_storage
+from django_aiui.chat.store.sessions import open_session
+from django_aiui.chat.store.starts import TITLE_CHARS
+from django_aiui.media.collecting import Collector
+from django_aiui.media.shapes import Element, settled
+from django_aiui.providers.context import current_run
+
+POLL = 0.2
+
+
+@dataclass(slots=True, kw_only=True)
+class StoredMessage(ChatMessage):
+    session_id: str
+
+    @classmethod
+    def of(cls, message: ChatMessage, session_id: str) -> Self:
+        copied = {field.name: getattr(message, field.name) for field in fields(ChatMessage)}
+        return cls(**copied, session_id=session_id)
+
+    @property
+    def elements(self) -> list[Element]:
+        return [part.element for part in self.each(ElementPart)]
+
+
+def owner_for(user: Any) -> Owner:
+    """The owner that Python code names."""
+    if getattr(user, "pk", None) is None or not user.is_active:
+        raise Refusal("unauthenticated", _("user: give a saved, active user."))
+    return Owner.of_user(user)
+
+
+def post_message(
+    content: str = "",
+    *,
+    user: Any,
+    session_id: str | None = None,
+    elements: Iterable[Any] = (),
+    agent: str = "",
+    wait: float | None = None,
+) -> StoredMessage:
+    """Add an assistant's message to a session of `user`, which is made if it is new.
+
+    While a reply is being made there, this waits for its end: for at most `wait` seconds if
+    that is given, and not at all inside `atomic()`. Then it raises the `Refusal` `busy`.
+    """
+    owner = owner_for(user)
+    chat = parse(Chat, {"content": content, "session_id": session_id, "agent_name": agent})
+    given = [elements] if isinstance(elements, dict | str | bytes) else list(elements)
+    if not (chat.content.strip() or given):
+        raise Refusal("invalid", _("The message is empty."))
+    deadline = time.monotonic() + (float("inf") if wait is None else wait)
+    while True:
+        try:
+            return _post(owner, chat, given)
+        except Refusal as refusal:
+            # The run could not end while this transaction holds a lock that it needs.
+            if refusal.code != "busy" or connection.in_atomic_block or time.monotonic() > deadline:
+                raise
+        _wait_for_end(owner, chat.session_id, deadline)
+
+
+async def apost_message(content: str = "", **options: Any) -> StoredMessage:
+    """As `post_message`."""
+
+    def post() -> StoredMessage:
+        try:
+            return post_message(content, **options)
+        finally:
+            connections.close_all()
+
+    # It may wait long, and the run may need the thread that Django's async ORM shares.
+    return await sync_to_async(post, thread_sensitive=False)()
+
+
+def _wait_for_end(owner: Owner, key: str | None, deadline: float) -> None:
+    live = Run.objects.live().filter(account=owner.account, session__key=key)
+    if (caller := current_run.get(None)) and live.filter(pk=UUID(caller.run_id)).exists():
+        text = _("A run cannot post into its own session. Use say() or Message.send().")
+        raise Refusal("busy", text)
+    while live.exists() and time.monotonic() <= deadline:
+        time.sleep(POLL)
+        interrupt_abandoned("", ())  # No server may be left to do it.
+
+
+@transaction.atomic
+def _post(owner: Owner, chat: Chat, given: list[Any]) -> StoredMessage:
+    session = open_session(owner, chat.session_id)
+    with changing(session):
+        message = StoredMessage(
+            message_id=str(uuid4()),
+            role="assistant",
+            timestamp=timezone.now(),
+            agent_name=chat.agent_name or "",
+            parent_id=str(session.head) if session.head else None,
+            session_id=session.key,
+        )
+        pk, fold = UUID(message.message_id), Fold(message)
+        if chat.content:
+            list(fold.text(chat.content))
+        collector = Collector(session.pk, pk, lambda size: check_storage(owner, size))
+        for number, value in enumerate(given):
+            for element in _elements(collector, value, number):
+                list(fold.element(settled(element)))
+        message_row(message, session.pk, session.message_count).save(force_insert=True)
+        store_details([], [element_row(message, part) for part in message.each(ElementPart)])
+        session.head, session.message_count = pk, session.message_count + 1
+        if not session.title:
+            rename(session, one_line(chat.content, TITLE_CHARS))
+    return message
+
+
+def _elements(collector: Collector, value: Any, number: int) -> list[Element]:
+    found = collector.collect(value, own_ids=True).elements
+    faults = [element["error"] for element in found if "error" in element]
+    if faults or not found:
+        cause = faults[0] if faults else _("There is no element in this.")
+        raise Refusal("invalid", f"elements[{number}]: {cause}")
+    return found
