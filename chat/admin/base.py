@@ -12,7 +12,7 @@ from django.http import HttpRequest
 from django.template.response import TemplateResponse
 
 from django_aiui.chat.admin.cells import as_uuid
-from django_aiui.chat.store.sessions import MAX_SEARCH_WORDS, containing
+from django_aiui.chat.store.search import containing, terms
 
 LAST_PAGE = 10**9
 
@@ -76,7 +76,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):
     ) -> tuple[QuerySet[Any], bool]:
         if (pk := as_uuid(search_term)) and (row := queryset.filter(self.with_id(pk))).exists():
             return row, False
-        for word in search_term.split()[:MAX_SEARCH_WORDS]:
+        for word in terms(search_term):
             queryset = queryset.filter(self.with_word(word))
         return queryset, False
 

@@ -13,7 +13,7 @@ from django_aiui.chat.admin import cells, filters
 from django_aiui.chat.admin.base import ReadOnlyAdmin
 from django_aiui.chat.admin.relations import pinned
 from django_aiui.chat.models import Element, Message, Run, ToolCall
-from django_aiui.chat.store.sessions import containing
+from django_aiui.chat.store.search import containing
 from django_aiui.media.shapes import ElementType
 
 MESSAGE_TEXT = ["message__content", "message__parts", "message__attachments"]

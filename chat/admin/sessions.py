@@ -24,7 +24,7 @@ from django_aiui.chat.models import Message, Run, Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Abort
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.store.sessions import containing
+from django_aiui.chat.store.search import containing
 
 
 @admin.register(Session)

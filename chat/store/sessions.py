@@ -1,22 +1,18 @@
 """Finds, lists and creates an owner's sessions."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID, uuid4
 
-from django.db import connection
-from django.db.models import Exists, OuterRef, Q
 from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.messages import protocol
-from django_aiui.chat.models import Message, Session
+from django_aiui.chat.models import Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.store.search import matching
 from django_aiui.values import clean_text
-
-MAX_SEARCH_WORDS = 12
 
 
 @dataclass
@@ -45,22 +41,13 @@ def list_sessions(
 ) -> SessionPage:
     """Newest first. Each word of `query` must be in the title or in some message."""
     sessions = Session.objects.owned_by(owner).order_by("-updated_at", "-pk")
-    for word in clean_text(query).split()[:MAX_SEARCH_WORDS]:
-        said = Message.objects.filter(containing("content", word), session=OuterRef("pk"))
-        sessions = sessions.filter(containing("title", word) | Exists(said))
+    sessions = matching(sessions, query)
     if before:
         updated_at, pk = _position(before)
         sessions = sessions.filter(updated_at__lte=updated_at)
         sessions = sessions.exclude(updated_at=updated_at, pk__gte=pk)
     found = list(sessions[: limit + 1])
     return SessionPage(found[:limit], _cursor(found[limit - 1]) if len(found) > limit else None)
-
-
-def containing(field: str, word: str) -> Q:
-    """Matches in any case. SQLite's LIKE knows the cases of ASCII letters only."""
-    if connection.vendor == "sqlite" and not word.isascii():
-        return Q(**{f"{field}__iregex": re.escape(word)})
-    return Q(**{f"{field}__icontains": word})
 
 
 def session_json(session: Session) -> protocol.Session:
