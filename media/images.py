@@ -114,9 +114,9 @@ def _opened(data: bytes, content_type: str) -> Iterator["Image"]:
     from PIL import Image
 
     if content_type == "image/heic":
-        import pillow_heif
+        import pi_heif
 
-        pillow_heif.register_heif_opener()
+        pi_heif.register_heif_opener()
     try:
         image = Image.open(io.BytesIO(data), formats=[FORMATS[content_type]])
         _check_pixels(image.width * image.height)

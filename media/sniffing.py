@@ -53,8 +53,6 @@ _PATTERNS = {name: re.compile(pattern, re.DOTALL) for name, pattern in _SIGNATUR
 _ZIP_MEMBERS = {DOCX: "word/document", XLSX: "xl/workbook", PPTX: "ppt/presentation"}
 # Terminal codes and field separators, for which chardet would take a log or an export as binary.
 _TEXT_CONTROLS = re.compile(rb"[\x01\x07\x08\x1a\x1c-\x1f]|\x1b(?=[\[\]]|\(B\x1b\[)")
-# A few accented letters fit many code pages about as well, and this one is by far the most used.
-_HEAD_STARTS: dict[str | None, float] = {"Windows-1252": 0.015}
 _PROGRAM = re.compile(
     rb"\x7fELF|MZ.{0,60}\0\0|\xfe\xed\xfa[\xce\xcf]|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba\xbe",
     re.DOTALL,
@@ -120,11 +118,8 @@ def encoding_of(data: bytes) -> str | None:
 
     era = chardet.EncodingEra.MODERN_WEB
     sample = _TEXT_CONTROLS.sub(b" ", data)
-    guesses = chardet.detect_all(
-        sample, ignore_threshold=True, encoding_era=era, max_bytes=len(data), prefer_superset=True
-    )
-    best = max(guesses, key=lambda g: g["confidence"] + _HEAD_STARTS.get(g["encoding"], 0))
-    return best["encoding"]
+    guess = chardet.detect(sample, encoding_era=era, max_bytes=len(data), prefer_superset=True)
+    return guess["encoding"]
 
 
 def suffix_for(content_type: str) -> str:

@@ -6,6 +6,7 @@ import random
 import wave
 import zipfile
 import zlib
+from pathlib import Path
 
 from PIL import Image
 
@@ -24,13 +25,12 @@ def noise(size=(836, 836), format="PNG", seed=0):
     return buffer.getvalue()
 
 
-def sideways_photo(format="JPEG", size=(60, 40)):
+def sideways_photo(format="JPEG"):
     """Red on the left as stored, and so on top when upright. It says where it was taken."""
-    import pillow_heif
-
-    pillow_heif.register_heif_opener()
-    image = Image.new("RGB", size, "blue")
-    image.paste("red", (0, 0, size[0] // 2, size[1]))
+    if format == "HEIF":  # The same picture, saved with pillow-heif: pi-heif has no encoder.
+        return Path(__file__).with_name("sideways.heic").read_bytes()
+    image = Image.new("RGB", (60, 40), "blue")
+    image.paste("red", (0, 0, 30, 40))
     exif = Image.Exif()
     exif[0x0112] = 6
     exif[0x8825] = {1: "N", 2: (48.0, 51.0, 24.0)}

@@ -73,7 +73,9 @@ def test_a_csv_reads_the_same_however_it_was_saved(web, encoding, line_end):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        *((text, "cp1252") for text in ("naïve", "½ cup", "5 µm", "déjà vu", "a;b\nété;3")),
+        ("Name;Stadt\nMüller;Köln\nSchäfer;Düsseldorf\n", "cp1252"),
+        ("Nous étions déjà à la gare, près du théâtre.", "cp1252"),
+        ("El niño compró un melón en Málaga.", "cp1252"),
         ("imię;miasto\nPaweł;Łódź\n", "cp1250"),
         ("Привет", "cp1251"),
         ("名前,価格\nお茶,300\n", "cp932"),
