@@ -99,8 +99,6 @@ if url("REDIS_URL", {"redis", "rediss", "unix"}, "redis://host:6379/0"):
 
 # Accounts
 
-SESSION_ENGINE = "aiui_site.login.lookups"
-AUTHENTICATION_BACKENDS = ["aiui_site.login.lookups.Backend"]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = f"{_prefix}/"
 AUTH_PASSWORD_VALIDATORS = [

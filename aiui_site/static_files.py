@@ -1,6 +1,7 @@
 """Static files straight from the apps' folders: compressed and cached, with no collectstatic.
 
 The version is a folder in the URL, not part of each name, so it also covers what a module imports.
+ServeStatic and WhiteNoise get both compression and versioned URLs only from collectstatic.
 """
 
 import gzip

@@ -1,4 +1,4 @@
-"""The ready-made site as a real process, on the test's own database and files."""
+"""A plain host as a real process, on the test's own database and files."""
 
 import itertools
 import json
@@ -16,6 +16,7 @@ from tests.harness.processes import Process, free_port
 PLAYER = {"default": {"BACKEND": "tests.harness.plays.Player"}}
 SERVER = os.environ.get("AIUI_TEST_SERVER") or "daphne"
 """Or "uvicorn"."""
+HOST, READY_MADE = "tests.harness.asgi:application", "aiui_site.asgi:application"
 _numbers = itertools.count(1)
 
 
@@ -41,7 +42,7 @@ def database_url():
 class Site(Process):
     """`aiui` overrides keys of `AIUI`, and `settings` other settings; both must be JSON."""
 
-    def __init__(self, aiui=None, env=None, settings=None, server=SERVER, args=()):
+    def __init__(self, aiui=None, env=None, settings=None, server=SERVER, args=(), asgi=HOST):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         self._clients = []
@@ -53,15 +54,7 @@ class Site(Process):
             "DATABASE_URL": database_url(),
             **(env or {}),
         }
-        command = [
-            sys.executable,
-            "-m",
-            server,
-            *args,
-            "--port",
-            port,
-            "aiui_site.asgi:application",
-        ]
+        command = [sys.executable, "-m", server, *args, "--port", port, asgi]
         super().__init__(command, port, env)
 
     def client(self, user=None, *, anonymous=False, token=False):

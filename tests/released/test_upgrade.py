@@ -17,13 +17,13 @@ from django_aiui.testing.model_server import ModelServer
 from tests.bots.platforms import TelegramServer
 from tests.harness.processes import ROOT, until
 from tests.harness.services import Postgres
-from tests.harness.site import PLAYER, Site
+from tests.harness.site import PLAYER, READY_MADE, Site
 
 HERE = Path(__file__).parent
 
 
 class Upgraded:
-    """The recorded data, migrated and served by the ready-made site's settings."""
+    """The recorded data, migrated and served by the ready-made site."""
 
     def __init__(self, vendor, folder, stack):
         self.recorded = json.loads((HERE / f"{vendor}.json").read_text())
@@ -43,7 +43,7 @@ class Upgraded:
             "PROVIDERS": {"default": agent, "player": PLAYER["default"]},
             "BOTS": {"telegram": self.telegram.setting("helpdesk")},
         }
-        self.site = stack.enter_context(Site(aiui, env=self.env | self.model.env))
+        self.site = stack.enter_context(Site(aiui, env=self.env | self.model.env, asgi=READY_MADE))
 
     def manage(self, *args):
         env = {**os.environ, **self.env, "DJANGO_SETTINGS_MODULE": "aiui_site.settings"}
