@@ -28,15 +28,14 @@ class _Entry(TypedDict, total=False):
     groups: tuple[str, ...]
 
 
-def declared_agents() -> dict[str, AgentSpec]:
-    """One agent for each provider, and those of the YAML file."""
-    agents = {alias: AgentSpec(name=alias, provider=alias) for alias in provider_settings()}
-    if path := config().AGENTS_FILE:
-        agents |= read_agents_file(path)
-    return agents
+def declared_names() -> set[str]:
+    """The names that a stored agent cannot have: each provider's, and those of the file."""
+    return {*provider_settings(), *file_agents()}
 
 
-def read_agents_file(path: str | Path) -> dict[str, AgentSpec]:
+def file_agents() -> dict[str, AgentSpec]:
+    if not (path := config().AGENTS_FILE):
+        return {}
     try:
         agents = _agents_in(Path(path).read_bytes())
     except (OSError, ValueError) as failure:

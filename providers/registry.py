@@ -25,6 +25,11 @@ def provider_settings() -> Mapping[str, Mapping[str, Any]]:
     return {"default": {"BACKEND": BUILTIN if config().MODEL else DEMO}, **config().PROVIDERS}
 
 
+def lacks_model(alias: str) -> bool:
+    """Whether the demo answers for this provider only because no model is set."""
+    return alias == "default" and alias not in config().PROVIDERS and not config().MODEL
+
+
 def get_provider(alias: str) -> BaseProvider:
     if alias not in _made:
         with _making:

@@ -3,13 +3,16 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.admin.widgets import FilteredSelectMultiple
+from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from django_aiui.chat.models import Agent
-from django_aiui.providers.registry import provider_settings
+from django_aiui.chat.models.agents import group_names
+from django_aiui.providers.registry import lacks_model, provider_settings
 from django_aiui.providers.tools import resolver
 from django_aiui.providers.tools.builtin import builtin_tools
 
@@ -45,8 +48,17 @@ class AgentForm(forms.ModelForm):
         widget=forms.Textarea({"rows": 4, "class": "vLargeTextField"}),
         help_text=_("One a line. They are offered in an empty chat."),
     )
+    groups = forms.TypedMultipleChoiceField(
+        label=_("Groups"),
+        coerce=int,
+        required=False,
+        widget=FilteredSelectMultiple(_("groups"), is_stacked=False),
+        help_text=Agent._meta.get_field("groups").help_text,
+    )
 
     class Meta:
+        # The model's own field would join the groups' table, and hide a deleted group.
+        exclude = ["groups"]  # noqa: DJ006
         help_texts = {
             "description": _("Users see it when they pick an agent."),
             "model": _("If empty, the provider's own."),
@@ -62,13 +74,16 @@ class AgentForm(forms.ModelForm):
         if agent.pk is None:
             self.initial.setdefault("tools", [tool.name for tool in builtin_tools()])
         # What the agent has stays on offer, so that a save never drops it unseen.
-        self._offer("provider", [*provider_settings(), agent.provider])
-        self._offer("tools", [*resolver.names(), *agent.tools])
+        self._offer("provider", {name: name for name in [*provider_settings(), agent.provider]})
+        self._offer("tools", {name: name for name in [*resolver.names(), *agent.tools]})
+        self.initial["groups"] = agent.group_ids()
+        groups = dict(Group.objects.order_by("name").values_list("pk", "name"))
+        self._offer("groups", groups | group_names(self.initial["groups"]))
 
-    def _offer(self, name: str, values: list[str]) -> None:
+    def _offer(self, name: str, choices: dict[Any, str]) -> None:
         field = self.fields.get(name)
         if isinstance(field, forms.ChoiceField):
-            field.choices = [(value, value) for value in dict.fromkeys(values)]
+            field.choices = list(choices.items())
 
     def clean_starters(self) -> list[str]:
         """One that came from the API may have several lines, and keeps them until it is edited."""
@@ -81,20 +96,32 @@ class AgentAdmin(admin.ModelAdmin):
     form = AgentForm
     list_display = ["name", "description", "provider", "model", "tool_names", "open_to"]
     search_fields = ["name", "description", "instructions"]
-    filter_horizontal = ["groups"]
     save_as = True
     fieldsets = [
         (None, {"fields": ["name", "description", "instructions", "tools", "starters"]}),
         (_("Model"), {"fields": ["provider", "model", "reflection"]}),
         (_("Persona"), {"fields": ["role", "goal", "backstory"], "classes": ["collapse"]}),
-        (_("Access"), {"fields": ["groups"]}),
     ]
 
     class Media:
         css = {"all": ["aiui/admin/admin.css"]}
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
-        return super().get_queryset(request).prefetch_related("groups")
+        return super().get_queryset(request).prefetch_related("group_links")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Agent | None = None) -> Any:
+        editable = obj is None or self.has_change_permission(request, obj)
+        access = (_("Access"), {"fields": ["groups" if editable else "open_to"]})
+        return [*super().get_fieldsets(request, obj), access]
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        agent = form.instance
+        if "groups" in form.cleaned_data:
+            agent.set_groups(form.cleaned_data["groups"])
+        if agent.model and lacks_model(agent.provider):
+            text = _("The scripted demo answers in place of “%s” until AIUI_MODEL is set.")
+            self.message_user(request, text % agent.model, messages.WARNING)
 
     @admin.display(description=_("tools"))
     def tool_names(self, agent: Agent) -> str:
@@ -102,4 +129,4 @@ class AgentAdmin(admin.ModelAdmin):
 
     @admin.display(description=_("open to"))
     def open_to(self, agent: Agent) -> str:
-        return ", ".join(group.name for group in agent.groups.all()) or str(_("Everyone"))
+        return ", ".join(group_names(agent.group_ids()).values()) or str(_("Everyone"))

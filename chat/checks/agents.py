@@ -8,9 +8,10 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, router
 
-from django_aiui.chat.agents_file import declared_agents
+from django_aiui.chat.agents_file import file_agents
 from django_aiui.chat.checks.setting import type_errors
 from django_aiui.chat.models import Agent
+from django_aiui.chat.models.agents import stored_specs
 from django_aiui.conf import config
 from django_aiui.providers import AgentSpec
 from django_aiui.providers.registry import get_provider, provider_settings
@@ -35,7 +36,7 @@ def check_stored_agents(databases: Sequence[str] | None = None, **kwargs: Any) -
     if router.db_for_read(Agent) not in (databases or ()):
         return []
     try:
-        agents = [agent.spec() for agent in Agent.objects.prefetch_related("groups")]
+        agents = list(stored_specs().values())
     except DatabaseError:  # Not migrated yet.
         return []
     if not agents or any(message.is_serious() for message in [*type_errors(), *check_agents()]):
@@ -58,7 +59,7 @@ def _provider_errors() -> Iterator[CheckMessage]:
 
 def _declared_agent_errors() -> Iterator[CheckMessage]:
     try:
-        agents = list(declared_agents().values())
+        agents = list(file_agents().values())
     except ImproperlyConfigured as error:
         yield Error(str(error), hint="Correct the file, or AIUI['AGENTS_FILE'].", id="aiui.E005")
         return

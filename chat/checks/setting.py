@@ -14,7 +14,7 @@ from django.utils.module_loading import import_string
 from django_aiui.chat.store.quotas import LIMIT_KEYS
 from django_aiui.conf import KEYS, Config
 
-PROVIDER_KEYS = frozenset({"BACKEND", "OPTIONS"})
+PROVIDER_KEYS = frozenset({"BACKEND", "OPTIONS", "GROUPS"})
 WORDS = {
     Mapping: "a dict",
     Sequence: "a list",

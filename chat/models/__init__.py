@@ -1,11 +1,12 @@
 from django_aiui.chat.models.accounts import ApiToken, Meter
-from django_aiui.chat.models.agents import Agent
+from django_aiui.chat.models.agents import Agent, AgentGroup
 from django_aiui.chat.models.bots import BotMessage
 from django_aiui.chat.models.conversations import Element, Message, Session, ToolCall
 from django_aiui.chat.models.runs import Run, Usage
 
 __all__ = [
     "Agent",
+    "AgentGroup",
     "ApiToken",
     "BotMessage",
     "Element",

@@ -1,13 +1,25 @@
+"""Agents that are kept in the database."""
+
+from collections.abc import Collection
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured, ValidationError
-from django.db import models
+from django.db import models, router, transaction
 from django.utils.translation import gettext_lazy as _
 
+from django_aiui.chat.agents_file import declared_names
+from django_aiui.chat.models.conversations import Message, Session
+from django_aiui.chat.models.runs import Run
 from django_aiui.providers import AgentSpec
 from django_aiui.providers.registry import provider_settings
 from django_aiui.values import clean_text
 
 TEXTS = ("name", "description", "provider", "instructions", "model", "role", "goal", "backstory")
 LISTS = ("tools", "starters")
+RENAME_BATCH = 500
 
 
 class Agent(models.Model):
@@ -24,11 +36,14 @@ class Agent(models.Model):
     starters = models.JSONField(_("starter prompts"), default=list, blank=True)
     groups = models.ManyToManyField(
         "auth.Group",
+        through="AgentGroup",
         blank=True,
         related_name="aiui_agents",
         verbose_name=_("groups"),
         help_text=_("Only their members may use this agent. With none, everyone may."),
     )
+    # Settings, templates, clients and open pages may still use them.
+    former_names = models.JSONField(default=list, editable=False)
 
     class Meta:
         verbose_name = _("agent")
@@ -37,6 +52,29 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """After a rename, its conversations get the new name, and the old one still leads here."""
+        using = kwargs.get("using") or router.db_for_write(Agent, instance=self)
+        agents = Agent.objects.using(using)
+        with transaction.atomic(using):
+            old = agents.filter(pk=self.pk).first()
+            self.former_names = old.former_names if old else []
+            saves_name = "name" in (kwargs.get("update_fields") or ["name"])
+            if old and old.name != self.name and saves_name:
+                self._follow_rename(old, using)
+            super().save(*args, **kwargs)
+            for other in agents.only("former_names"):
+                if self.name in other.former_names:  # The name now means this agent.
+                    other.former_names.remove(self.name)
+                    agents.filter(pk=other.pk).update(former_names=other.former_names)
+
+    def _follow_rename(self, old: "Agent", using: str) -> None:
+        if old.name in declared_names():  # That agent hid this one, so the chats are its own.
+            return
+        self.former_names = [*old.former_names, old.name]
+        Agent.objects.using(using).filter(pk=self.pk).update(former_names=self.former_names)
+        transaction.on_commit(partial(_rename_in_chats, old.name, self.name, using), using)
 
     def clean(self) -> None:
         faults = {
@@ -61,8 +99,7 @@ class Agent(models.Model):
         return None
 
     def _meaning_fault(self, field: str) -> str | None:
-        # Both of these need the models to be loaded.
-        from django_aiui.chat.agents_file import declared_agents
+        # It needs the models to be loaded.
         from django_aiui.providers.tools import ToolNameError, resolver
 
         try:
@@ -70,7 +107,7 @@ class Agent(models.Model):
                 resolver.validate(self.tools)
             elif field == "name" and self.name != self.name.strip():
                 return str(_("A name may not start or end with a space."))
-            elif field == "name" and self.name in declared_agents():
+            elif field == "name" and self.name in declared_names():
                 message = _("The settings or the agents file already have an agent named “%s”.")
                 return message % self.name
             elif field == "provider" and self.provider not in (known := provider_settings()):
@@ -80,7 +117,19 @@ class Agent(models.Model):
             return str(error)
         return None
 
-    def spec(self) -> AgentSpec:
+    def group_ids(self) -> list[int]:
+        return sorted(link.group_id for link in self.group_links.all()) if self.pk else []
+
+    def set_groups(self, ids: Collection[int]) -> None:
+        """As `groups.set`, but it also drops deleted groups, and needs no join to their table."""
+        self.group_links.exclude(group__in=ids).delete()
+        links = [AgentGroup(agent=self, group_id=pk) for pk in ids]
+        AgentGroup.objects.bulk_create(links, ignore_conflicts=True)
+
+    def spec(self, names: dict[int, str] | None = None) -> AgentSpec:
+        """`names` is from `group_names`, which can look up those of many agents at once."""
+        ids = self.group_ids()
+        names = names or group_names(ids)
         return AgentSpec(
             name=self.name,
             provider=self.provider,
@@ -93,5 +142,45 @@ class Agent(models.Model):
             goal=self.goal,
             backstory=self.backstory,
             starters=tuple(self.starters),
-            groups=tuple(group.name for group in self.groups.all()),
+            groups=tuple(names[pk] for pk in ids),
         )
+
+
+class AgentGroup(models.Model):
+    """It outlives its group, so that deleting an agent's only group does not open it to all."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="group_links")
+    group = models.ForeignKey(
+        "auth.Group", models.DO_NOTHING, db_constraint=False, related_name="+"
+    )
+
+    class Meta:
+        db_table = "aiui_chat_agent_groups"
+        unique_together = [("agent", "group")]
+        default_permissions = ()
+        verbose_name = _("group")
+
+    def __str__(self) -> str:
+        return group_names([self.group_id])[self.group_id]
+
+
+def group_names(ids: Collection[int]) -> dict[int, str]:
+    """A deleted group gets a name too, and has no members."""
+    groups = apps.get_model("auth.Group").objects.filter(pk__in=ids)
+    return {pk: f"(deleted group {pk})" for pk in ids} | dict(groups.values_list("pk", "name"))
+
+
+def stored_specs(**filters: Any) -> dict[int, AgentSpec]:
+    """The stored agents, by primary key."""
+    agents = Agent.objects.filter(**filters).prefetch_related("group_links")
+    names = group_names({pk for agent in agents for pk in agent.group_ids()})
+    return {agent.pk: agent.spec(names) for agent in agents}
+
+
+def _rename_in_chats(old: str, new: str, using: str) -> None:
+    """In short transactions: a busy agent has many rows, and replies are being saved meanwhile."""
+    for model in (Session, Message, Run):
+        rows = model._default_manager.using(using).filter(agent_name=old)
+        keys = iter(rows.values_list("pk", flat=True))
+        while batch := list(islice(keys, RENAME_BATCH)):
+            model._default_manager.using(using).filter(pk__in=batch).update(agent_name=new)

@@ -44,6 +44,9 @@ class DemoAgent(BaseProvider):
                 await asyncio.sleep(self.delay)
 
     async def _passages(self, message: str, run: RunContext) -> AsyncIterator[str]:
+        if run.agent.model:
+            hint = _("This agent names the model %s, but no model is connected, so a demo answers.")
+            yield f"*{hint % _code(run.agent.model)}*\n\n"
         for file in run.attachments:
             yield await _receipt(file) + "\n\n"
         expression = find_sum(message)

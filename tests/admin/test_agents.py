@@ -1,4 +1,5 @@
 import pytest
+from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 
 from django_aiui.chat.agents import agents_for
@@ -55,6 +56,26 @@ def test_a_tool_that_has_gone_stays_on_the_form_until_it_is_unticked(root):
     assert "Did you mean" in root.post(url, {**FORM, "tools": ["charts"]}).text
     root.post(url, FORM)
     assert Agent.objects.get().tools == []
+
+
+def test_a_deleted_group_stays_on_the_form_and_closes_the_agent_until_it_is_removed(staff, user):
+    root, group = staff(is_superuser=True), Group.objects.create(name="Finance")
+    root.post(f"{CHAT}/agent/add/", {**FORM, "groups": [group.pk]})
+    url = f"{CHAT}/agent/{Agent.objects.get().pk}/change/"
+    assert "Finance" in staff("view_agent").get(url).text
+    root.post(f"/admin/auth/group/{group.pk}/delete/", {"post": "yes"})
+    assert f"(deleted group {group.pk})" in root.get(f"{CHAT}/agent/").text
+    assert f'<option value="{group.pk}" selected>(deleted group' in root.get(url).text
+    assert root.post(url, {**FORM, "groups": [group.pk]}).status_code == 302
+    assert len(agents_for(user)) == 1
+    root.post(url, FORM)
+    assert len(agents_for(user)) == 2
+
+
+def test_saving_a_model_that_the_demo_will_ignore_gives_a_warning(root, settings):
+    settings.AIUI = {}
+    answer = root.post(f"{CHAT}/agent/add/", {**FORM, "model": "gpt-5"}, follow=True)
+    assert "demo answers in place of “gpt-5”" in answer.text
 
 
 def test_a_starter_of_several_lines_survives_a_save_that_leaves_it_alone(root):

@@ -2,11 +2,12 @@ import pytest
 from django.contrib.auth.models import Group
 from django.core.exceptions import ImproperlyConfigured
 
-from django_aiui.chat.agents import agents_for
-from django_aiui.chat.agents_file import declared_agents
-from django_aiui.chat.models import Agent
+from django_aiui.chat.agents import agents_for, choose_agent
+from django_aiui.chat.agents_file import file_agents
+from django_aiui.chat.models import Agent, Message, Run, Session
 from django_aiui.chat.refusals import Refusal
 from django_aiui.providers import BaseProvider, RunEvent
+from django_aiui.providers.registry import DEMO
 from django_aiui.testing import run_turn
 
 YAML = """\
@@ -41,7 +42,7 @@ def test_the_file_is_read_however_it_was_saved(agents_file, user, encoding):
     agents_file.write_bytes(YAML.replace("\n", "\r\n").encode(encoding))
     if encoding == "cp1252":
         with pytest.raises(ImproperlyConfigured, match="UTF-8"):
-            declared_agents()
+            file_agents()
     else:
         assert run_turn("Hi", user=user, agent="helper").content == "helper: Réponds en français."
 
@@ -66,6 +67,97 @@ def test_groups_close_an_agent_to_others(agents_file, user):
         assert run_turn("Hi", user=user, agent=name).status == "completed"
 
 
+def names(user):
+    return [spec.name for spec in agents_for(user)]
+
+
+def rename(agent, name):
+    agent.name = name
+    agent.save()
+
+
+def test_deleting_an_agents_only_group_leaves_it_closed(agents_file, user):
+    Agent.objects.create(name="payroll").groups.add(user.groups.create(name="finance"))
+    Group.objects.all().delete()
+    user.groups.create(name="finance")
+    assert "payroll" not in names(user)
+    with pytest.raises(Refusal, match="payroll"):
+        run_turn("Hi", user=user, agent="payroll")
+
+
+def test_an_agents_groups_also_close_its_provider(settings, user):
+    settings.AIUI = {"PROVIDERS": {"hr": {"BACKEND": Introduces}}}
+    assert names(user) == ["default", "hr", "listed"]
+    group = Group.objects.create(name="people")
+    Agent.objects.create(name="payroll", provider="hr").groups.add(group)
+    Agent.objects.create(name="audit").groups.add(group)
+    assert names(user) == ["default"]
+    for name in ("hr", "listed"):
+        with pytest.raises(Refusal, match=name):
+            run_turn("Hi", user=user, agent=name)
+    user.groups.add(group)
+    assert run_turn("Hi", user=user, agent="hr").status == "completed"
+
+
+def test_a_provider_takes_groups_of_its_own(settings, user):
+    Agent.objects.create(name="payroll", provider="open").groups.create(name="people")
+    Agent.objects.create(name="front")
+    closed, opened = ({"BACKEND": Introduces, "GROUPS": groups} for groups in (["people"], []))
+    settings.AIUI = {"PROVIDERS": {"default": closed, "open": opened}}
+    assert names(user) == ["open", "front"]
+    assert choose_agent(user).name == "open"
+    with pytest.raises(Refusal, match="default"):
+        run_turn("Hi", user=user)
+
+
+def test_chats_and_old_references_follow_a_rename(agents_file, user):
+    agent = Agent.objects.create(name="sales", instructions="Sell.")
+    run_turn("Hi", user=user, agent="sales")
+    rename(agent, "shop")
+    rename(agent, "store")
+    for model in (Session, Message, Run):
+        assert {row.agent_name for row in model.objects.all()} - {""} == {"store"}
+    for name in ("sales", "shop"):
+        assert run_turn("Hi", user=user, agent=name).agent_name == "store"
+        assert choose_agent(user, name, only=True).options == [("store", "store")]
+
+
+def test_an_old_name_leads_to_whichever_agent_took_it_last(agents_file, user):
+    rename(Agent.objects.create(name="sales"), "shop")
+    second = Agent.objects.create(name="sales")
+    assert run_turn("Hi", user=user, agent="sales").agent_name == "sales"
+    second.delete()
+    with pytest.raises(Refusal, match="sales"):
+        run_turn("Hi", user=user, agent="sales")
+
+
+def test_renaming_a_hidden_agent_leaves_the_chats_of_the_files_agent(agents_file, user):
+    hidden = Agent.objects.create(name="helper")
+    run_turn("Hi", user=user, agent="helper")
+    rename(hidden, "other")
+    assert Session.objects.get().agent_name == "helper"
+
+
+@pytest.mark.parametrize("name", ["gone", "auditor"])
+def test_the_picker_says_that_an_agent_is_gone_or_closed(agents_file, user, name):
+    choice = choose_agent(user, name)
+    assert (choice.name, len(choice.agents)) == ("", 3)
+    assert name in choice.problem and "Choose another" in choice.problem
+    assert "Choose" not in choose_agent(user, name, only=True).problem
+
+
+def test_no_two_agents_have_one_label(user):
+    assert choose_agent(user).options == [("default", "Assistant")]
+    Agent.objects.create(name="assistant")
+    assert choose_agent(user).options == [("default", "default"), ("assistant", "assistant")]
+
+
+def test_the_demo_says_that_it_answers_in_place_of_an_agents_model(settings, user):
+    settings.AIUI = {"PROVIDERS": {"default": {"BACKEND": DEMO, "OPTIONS": {"delay": 0}}}}
+    Agent.objects.create(name="smart", model="gpt-5")
+    assert "`gpt-5`, but no model is connected" in run_turn("Hi", user=user, agent="smart").content
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -80,4 +172,4 @@ def test_groups_close_an_agent_to_others(agents_file, user):
 def test_a_wrong_file_names_the_cause(agents_file, text, cause):
     agents_file.write_text(text)
     with pytest.raises(ImproperlyConfigured, match=cause):
-        declared_agents()
+        file_agents()

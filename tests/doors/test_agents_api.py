@@ -40,6 +40,7 @@ def test_an_agent_is_made_used_changed_and_deleted(as_user, user):
     assert api.put(url, made, **JSON).json() == made
     changed = api.patch(url, {"name": "bard", "tools": None}, **JSON).json()
     assert changed == {**made, "name": "bard", "tools": []}
+    assert api.get("/api/agents/poet").json() == changed
     listed = [(each["name"], each["source"]) for each in api.get("/api/agents").json()["agents"]]
     assert listed == [("default", "settings"), ("filed", "settings"), ("bard", "database")]
     assert api.delete(url).status_code == 204
@@ -51,6 +52,9 @@ def test_a_put_that_names_no_groups_keeps_them(as_user):
     api = as_user("add", "change")
     api.post("/api/agents", {"name": "poet", "groups": ["staff"]}, **JSON)
     assert api.put("/api/agents/poet", POET, **JSON).json()["groups"] == ["staff"]
+    Group.objects.all().delete()
+    closed = api.get("/api/agents/poet").json()
+    assert closed["groups"] and api.put("/api/agents/poet", closed, **JSON).json() == closed
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from django_aiui.chat.agents import agents_for
-from django_aiui.chat.agents_file import declared_agents
+from django_aiui.chat.agents import agents_for, all_agents, renamed_to
 from django_aiui.chat.api.base import ChatView
 from django_aiui.chat.models import Agent
+from django_aiui.chat.models.agents import group_names, stored_specs
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import AgentName, Clean, Content
@@ -92,24 +92,26 @@ def _no_such_agent() -> Refusal:
     return Refusal("not_found", _("There is no such agent."))
 
 
-def _groups(names: list[str]) -> list[Group]:
-    groups = list(Group.objects.filter(name__in=names))
-    if unknown := set(names) - {group.name for group in groups}:
+def _group_ids(agent: Agent, names: list[str]) -> list[int]:
+    """A deleted group that the agent has may be named too, so that a GET can be PUT back."""
+    ids = dict(Group.objects.filter(name__in=names).values_list("name", "pk"))
+    ids |= {name: pk for pk, name in group_names(agent.group_ids()).items()}
+    if unknown := set(names) - set(ids):
         raise Refusal("invalid", _("groups: there is no group named “%s”.") % min(unknown)[:150])
-    return groups
+    return [ids[name] for name in names]
 
 
 def _save(agent: Agent, change: AgentChange) -> dict[str, Any]:
     for name, value in change.model_dump(exclude_unset=True, exclude={"groups"}).items():
         setattr(agent, name, getattr(Agent(), name) if value is None else value)
     agent.name = agent.name.strip()
-    groups = _groups(change.groups or [])
+    groups = _group_ids(agent, change.groups or [])
     try:
         agent.full_clean()
         with transaction.atomic():
             agent.save()
             if "groups" in change.model_fields_set:
-                agent.groups.set(groups)
+                agent.set_groups(groups)
     except ValidationError as failure:
         name, faults = next(iter(failure.message_dict.items()))
         place = "" if name == NON_FIELD_ERRORS else f"{name}: "
@@ -133,14 +135,11 @@ class ManagingView(ChatView):
         return Owner.of_user(request.user) if manages else super().identify(request)
 
     def visible(self) -> list[dict[str, Any]]:
-        usable = agents_for(self.owner.user)
         if not self.may("view", "change"):
-            return [_named(spec) for spec in usable]
-        declared = declared_agents()
-        stored = Agent.objects.prefetch_related("groups")
-        whole = [*map(_whole, declared.values()), *(_whole(a.spec(), a.pk) for a in stored)]
-        names = {each["name"] for each in whole}
-        return whole + [_whole(spec) for spec in usable if spec.name not in names]
+            return [_named(spec) for spec in agents_for(self.owner.user)]
+        stored = stored_specs()
+        declared = [_whole(spec) for spec in all_agents() if spec not in stored.values()]
+        return declared + [_whole(spec, pk) for pk, spec in stored.items()]
 
 
 class AgentsView(ManagingView):
@@ -156,9 +155,12 @@ class AgentsView(ManagingView):
 
 class AgentView(ManagingView):
     def get(self, request: Request, id: str) -> Response:
-        """One agent, by its id or its name."""
+        """One agent, by its id, its name or a name that it had."""
+        visible = self.visible()
         name = stored.name if (stored := _stored(id)) else id
-        found = [each for each in self.visible() if each["name"] == name]
+        if all(each["name"] != name for each in visible):
+            name = renamed_to(id) or name
+        found = [each for each in visible if each["name"] == name]
         if not found:
             raise _no_such_agent()
         return Response(found[-1])
