@@ -2,7 +2,7 @@
 # requires-python = ">=3.11"
 # dependencies = ["aiohttp", "psutil", "uvloop"]
 # ///
-"""Race django-aiui against PraisonAIUI and Chainlit: one process each, the same replies.
+"""Race django-aiui against PraisonAIUI, Chainlit and django-ag-ui: one process each, same replies.
 
 From the project's root, once `make test` has made .venv:  uv run benchmarks/race/race.py
 
@@ -11,9 +11,11 @@ chats   the most simultaneous chats at which every reply arrives whole and 99% o
 burst   tokens a second through one chat whose model has no delay
 first   median milliseconds from send to first token on an idle server
 
-With `--source model` the replies come over HTTP from an OpenAI-compatible server: ours uses
-its built-in agent, the peers the openai package at its defaults.
-Ours runs with login, storage and HTML rendering on; the peers run at their defaults.
+The replies come over HTTP from an OpenAI-compatible server: ours uses its built-in agent, and the
+peers the openai package at its defaults. With `--source provider` they are made in the process,
+which leaves django-ag-ui out.
+Ours runs as a plain host (asgi_host.py) with login, storage and HTML rendering on; the peers run
+at their defaults.
 DATABASE_URL and REDIS_URL pass through to ours (give it an empty database).
 """
 
@@ -32,12 +34,12 @@ from pathlib import Path
 import aiohttp
 import psutil
 import uvloop
-from contenders import Server, client_for, serve
+from contenders import PEERS, Server, client_for, serve
 from replies import reply_tokens
 
 LATE_MS = 250
 TURN = asyncio.Lock()
-"""Two doors take turns, heat by heat, so that the machine's changing speed falls on both."""
+"""Two transports take turns, heat by heat, so that the machine's changing speed falls on both."""
 
 
 def ladder(rungs: int) -> list[int]:
@@ -121,12 +123,12 @@ async def measure(server: Server, args: argparse.Namespace) -> dict[str, float]:
 
 
 async def race(name: str, python: str, args: argparse.Namespace) -> dict[str, dict[str, float]]:
-    """One contender; ours with a server for each door."""
+    """One contender; ours with a server for each transport."""
     with ExitStack() as stack:
         servers = []
-        for door in args.door if name == "ours" else ["socket"]:
-            serving = serve(name, args.source, python, args.asgi, ladder(args.rungs)[-1])
-            servers.append(replace(stack.enter_context(serving), door=door))
+        for transport in args.transport if name == "ours" else ["socket"]:
+            serving = serve(name, args.source, python, args.asgi, ladder(args.rungs)[-1], args.app)
+            servers.append(replace(stack.enter_context(serving), transport=transport))
         figures = await asyncio.gather(*(measure(server, args) for server in servers))
     return {server.label: each for server, each in zip(servers, figures, strict=True)}
 
@@ -135,22 +137,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("names", nargs="*", default=["ours", "praisonaiui", "chainlit"])
-    parser.add_argument("--source", choices=["provider", "model"], default="provider")
+    parser.add_argument("names", nargs="*", help="ours, or a peer. Default: all")
+    parser.add_argument("--source", choices=["model", "provider"], default="model")
+    parser.add_argument("--app", choices=["asgi_host", "aiui_site.asgi"], default="asgi_host")
     parser.add_argument("--asgi", choices=["daphne", "uvicorn"], default="daphne")
-    parser.add_argument("--door", choices=["socket", "sse"], default=["socket"], nargs="+")
+    parser.add_argument("--transport", choices=["socket", "sse"], default=["socket"], nargs="+")
     parser.add_argument("--python", default=".venv/bin/python", help="the project's interpreter")
     parser.add_argument("--rungs", type=int, default=3, help="to each doubling of the chats")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=300, help="tokens in a reply")
     parser.add_argument("--rate", type=float, default=50, help="tokens a second in a reply")
     args = parser.parse_args()
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    able = [name for name in ("ours", *PEERS) if args.source == "model" or name != "django-ag-ui"]
+    if not set(args.names) <= set(able):
+        parser.error(f"With --source {args.source}, the names are: {', '.join(able)}")
+    max_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
     python = str(Path(args.python).absolute())
     results = {}
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
-        for name in args.names:
+        for name in args.names or able:
             results |= runner.run(race(name, python, args))
     print(json.dumps(results))
 
