@@ -5,7 +5,7 @@ from django.contrib.auth import login
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.views import PasswordChangeView
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render, resolve_url
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
@@ -33,4 +33,4 @@ class PasswordView(PasswordChangeView):
         return PasswordChangeForm if has_password else SetPasswordForm
 
     def get_success_url(self) -> str:
-        return resolve_url(settings.LOGIN_REDIRECT_URL)
+        return f"{self.request.path}?saved"

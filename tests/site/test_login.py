@@ -96,7 +96,7 @@ def test_the_old_password_is_asked_for_only_when_there_is_one(client, django_use
         return client.post(page, {"new_password1": password, "new_password2": password})
 
     assert "too common" in set_password("password").text
-    assert set_password("correct horse").url == "/"
+    assert "Your password is saved" in client.get(set_password("correct horse").url).text
     assert "old_password" in set_password("battery staple").context["form"].errors
     assert attempt("correct horse").status_code == 302
 
