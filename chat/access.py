@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.models import ApiToken, Run, Session
-from django_aiui.chat.owners import Owner
+from django_aiui.chat.owners import NEW_VISITOR, Owner
 from django_aiui.chat.refusals import Refusal
 from django_aiui.conf import config
 
@@ -22,14 +22,19 @@ def logged_out() -> Refusal:
     return Refusal("unauthenticated", _("You are not logged in, or your login has ended."))
 
 
-def owner_of(request: Any) -> Owner:
-    """The owner behind a request. An anonymous visitor, where allowed, is made on first sight."""
+def owner_of(request: Any, *, create: bool = True) -> Owner:
+    """The owner behind a request. An anonymous visitor, where allowed, is made on first sight.
+
+    With `create=False` such a visitor is `NEW_VISITOR`, and the session is not written.
+    """
     if request.user.is_authenticated:
         owner = Owner.of_user(request.user)
-    elif config().ANONYMOUS:
+    elif not config().ANONYMOUS:
+        raise logged_out()
+    elif create or VISITOR_KEY in request.session:
         owner = Owner.of_visitor(request.session.setdefault(VISITOR_KEY, uuid4().hex))
     else:
-        raise logged_out()
+        owner = NEW_VISITOR
     check_may_chat(owner)
     return owner
 

@@ -1,6 +1,7 @@
 """Whose a conversation is, and values that are signed for one owner."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -32,6 +33,10 @@ class Owner:
         return self.user.pk is None
 
 
+NEW_VISITOR = Owner.of_visitor("")
+"""Stands for a visitor who has no key yet. It owns nothing."""
+
+
 def _salt(owner: Owner) -> str:
     return f"aiui.page:{owner.account}"
 
@@ -42,7 +47,8 @@ def sign(owner: Owner, context: Mapping[str, Any]) -> str:
 
 
 def unsign(owner: Owner, signed: str) -> dict[str, Any]:
-    try:
-        return signing.loads(signed, salt=_salt(owner))
-    except (signing.BadSignature, UnicodeError):
-        raise Refusal("invalid", _("This page is out of date. Reload it and send again.")) from None
+    # A visitor's first page is drawn before they have a key.
+    for signed_for in (owner, NEW_VISITOR) if owner.anonymous else (owner,):
+        with suppress(signing.BadSignature, UnicodeError):
+            return signing.loads(signed, salt=_salt(signed_for))
+    raise Refusal("invalid", _("This page is out of date. Reload it and send again."))

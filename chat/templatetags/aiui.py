@@ -37,7 +37,8 @@ def aiui_chat(context: template.Context, /, **options: Any) -> str:
         "login_url": redirect_to_login(request.get_full_path()).url,
     }
     try:
-        owner = owner_of(request)
+        # Most visitors never open the chat, and each would leave a session row.
+        owner = owner_of(request, create=False)
     except Refusal as refusal:
         if refusal.code != "unauthenticated":
             return ""
