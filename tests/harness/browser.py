@@ -18,7 +18,7 @@ FLAGS = [
 
 
 @contextmanager
-def chromium():
+def chromium(back_forward_cache=False):
     path = program("chromium")
     from playwright.sync_api import sync_playwright
 
@@ -27,12 +27,21 @@ def chromium():
         mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"),
         sync_playwright() as playwright,
     ):
-        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+        browser = playwright.chromium.launch(
+            executable_path=path,
+            args=FLAGS,
+            ignore_default_args=["--disable-back-forward-cache"] if back_forward_cache else None,
+        )
         try:
             yield browser
         finally:
             browser.close()
             connections.close_all()
+
+
+def go_back(page):
+    """As `page.go_back()`, which would wait in vain for a page from the back/forward cache."""
+    page.evaluate("setTimeout(() => history.back())")
 
 
 def open_as(browser, client, path="/", **options):
