@@ -10,20 +10,49 @@ from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.owners import Owner
+from django_aiui.chat.store import search
 from django_aiui.chat.store.sessions import list_sessions
 from django_aiui.values import clean_text
+
+PAGE_SIZE = 50
+MAX_PAGES = 40
 
 
 def sidebar_context(request: HttpRequest, owner: Owner) -> dict[str, Any]:
     query = clean_text(request.GET.get("q", "")).strip()
-    found = list_sessions(owner, query=query, before=request.GET.get("after") or None)
+    after, limit = request.GET.get("after") or None, _limit(request.GET.get("limit", ""))
+    found = list_sessions(owner, query=query, before=after, limit=limit)
+    # An upload into a new chat makes a session, which the user may never send to.
+    sessions = [one for one in found.sessions if one.message_count or one.title]
+    hits = search.hits(sessions, query)
     zone = _zone(request.GET.get("zone", ""))
     today = timezone.now().astimezone(zone).date()
-    groups: dict[str, list[Any]] = {}
-    for session in found.sessions:
+    groups: dict[str, list[dict[str, Any]]] = {}
+    for session in sessions:
+        row = {
+            "key": session.key,
+            "title": session.title,
+            "marked_title": search.marked(session.title, query),
+            "hit": hits.get(session.pk),
+        }
         day = session.updated_at.astimezone(zone).date()
-        groups.setdefault(_period(day, today), []).append(session)
-    return {"query": query, "groups": groups, "more": found.before, "zone": str(zone)}
+        groups.setdefault(_period(day, today), []).append(row)
+    return {
+        "query": query,
+        "pattern": search.pattern(query),
+        "groups": groups,
+        "more": found.before,
+        "zone": str(zone),
+    }
+
+
+def _limit(listed: str) -> int:
+    """Whole pages, enough to cover the rows that the browser already lists."""
+    try:
+        pages = -(-int(listed) // PAGE_SIZE)
+    except ValueError:
+        pages = 1
+    return PAGE_SIZE * min(max(pages, 1), MAX_PAGES)
 
 
 def _zone(name: str) -> tzinfo:

@@ -1,6 +1,7 @@
 """The full page, and the pieces of HTML that its scripts fetch."""
 
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.contrib.auth.decorators import login_not_required
@@ -8,7 +9,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.urls import NoReverseMatch, reverse
+from django.urls import NoReverseMatch, get_script_prefix, is_valid_path, reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.gzip import gzip_page
@@ -50,6 +51,8 @@ def page(request: HttpRequest, session_id: str | None = None) -> HttpResponse:
         "session": session,
         "theme": request.COOKIES.get("aiui_theme", ""),
         "username": "" if owner.anonymous else owner.user.get_username(),
+        "login_url": _login_url(request, owner),
+        "password_url": "" if owner.anonymous else _url_if_any("password_change"),
         "logout_url": "" if owner.anonymous else _url_if_any("logout"),
         "admin_url": _url_if_any("admin:index") if getattr(owner.user, "is_staff", False) else "",
     }
@@ -76,10 +79,15 @@ def session_list(request: HttpRequest) -> HttpResponse:
 def embedded(request: HttpRequest) -> HttpResponse:
     """The inside of `{% aiui_chat %}`, fetched apart so that it costs the host's page nothing."""
     try:
-        values = shell_context(request, owner_of(request), only=request.GET.get("agent", ""))
+        owner = owner_of(request)
+        values = shell_context(request, owner, only=request.GET.get("agent", ""))
     except Refusal as refusal:
         return JsonResponse(refusal.as_json(), status=refusal.status)
-    values |= {"embedded": True, "launcher": "launcher" in request.GET}
+    values |= {
+        "embedded": True,
+        "launcher": "launcher" in request.GET,
+        "login_url": _login_url(request, owner),
+    }
     return render(request, "aiui/chat/shell.html", values)
 
 
@@ -99,6 +107,16 @@ def _history(request: HttpRequest, session: Session | None) -> dict[str, Any]:
         "thread": [render_message(message) for message in shown.messages],
         "older": shown.messages[0].message_id if shown.has_more else "",
     }
+
+
+def _login_url(request: HttpRequest, owner: Owner) -> str:
+    """For a visitor, unless the site has no login page: `LOGIN_URL` has a value even then."""
+    if not owner.anonymous:
+        return ""
+    url = redirect_to_login(request.path).url
+    parts = urlsplit(url)
+    path = "/" + parts.path.removeprefix(get_script_prefix())
+    return url if parts.netloc or is_valid_path(path) else ""
 
 
 def _url_if_any(name: str) -> str:

@@ -1,15 +1,10 @@
 // The full page: the chat, plus what only a whole window has (its URL, title and theme).
+import { address } from "./page/address.js";
 import { start } from "./page/app.js";
 
 const ui = start(document.querySelector(".aiui-app"));
 const { root, refs } = ui;
-const pathOf = (id) => root.dataset.root + (id ? `c/${id}` : "");
-
-ui.on("named", (id) => history.replaceState(null, "", pathOf(id)));
-ui.on("opened", (id) => {
-  if (location.pathname !== pathOf(id)) history.pushState(null, "", pathOf(id));
-});
-addEventListener("popstate", () => ui.open(location.pathname.slice(pathOf().length + 2) || null));
+address(ui);
 
 ui.on("title", (title) => {
   refs.title.textContent = title || root.dataset.title;

@@ -45,7 +45,7 @@ def test_sessions_are_grouped_by_date_loaded_on_scroll_and_searched(page, alice)
     expect(rows(page)).to_have_text([f"T{number}" for number in range(60)])
     expect(page.locator(".aiui-sessions h2")).to_have_text(["Today", "Previous 7 days"])
     page.get_by_label("Search chats").fill("CHAT42X")
-    expect(rows(page)).to_have_text(["T42"])
+    expect(rows(page).locator("bdi")).to_have_text(["T42"])
     page.get_by_label("Search chats").fill("nowhere")
     expect(page.get_by_text("No chat matches.")).to_be_visible()
 

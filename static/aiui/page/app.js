@@ -2,6 +2,7 @@ import { agentPicker } from "./agents.js";
 import { composer } from "./composer.js";
 import { messageActions } from "./message-actions.js";
 import { notices } from "./notices.js";
+import { questions } from "./questions.js";
 import { scrolling } from "./scrolling.js";
 import { sessionMenu } from "./session-menu.js";
 import { sidebar } from "./sidebar.js";
@@ -15,6 +16,7 @@ const FEATURES = [
   agentPicker,
   composer,
   messageActions,
+  questions,
   viewer,
   sidebar,
   sessionMenu,

@@ -1,4 +1,4 @@
-// The buttons in a message: copy, edit, regenerate, versions, feedback and answers.
+// The buttons in a message: copy, edit, regenerate and feedback.
 import { chosenAgent } from "./agents.js";
 import { fit, onEscape, submitOnEnter } from "./typing.js";
 
@@ -26,22 +26,12 @@ export function messageActions(ui) {
   );
 
   ui.action("regenerate", (button) => {
+    // The second click of a double click finds the first one's request still waiting.
+    if (ui.state.outbox.some((send) => send.message_id === idOf(button))) return;
     if (obstacle()) return ui.warn(obstacle());
     ui.chat.regenerate(idOf(button));
     ui.emit("sent");
     ui.focusInput();
-  });
-
-  ui.action("select", async (button) => {
-    const { value, classList } = button;
-    const side = classList.contains("aiui-back") ? ".aiui-back" : ".aiui-forward";
-    // The button goes with its message, so its twin in the other version takes the focus.
-    const stop = ui.chat.onFrame(({ type }) => {
-      const versions = ui.article(value)?.querySelector(".aiui-versions");
-      if (type === "snapshot") stop();
-      (versions?.querySelector(`${side}:enabled`) ?? versions?.querySelector(":enabled"))?.focus();
-    });
-    await ui.request(`api/chat/messages/${value}/select`, "POST");
   });
 
   /** A message has one small form open at a time. Escape closes it. */
@@ -109,12 +99,6 @@ export function messageActions(ui) {
       form.comment.value,
     );
     closeForm(form);
-  });
-
-  ui.action("answer", (node) => {
-    const partId = Number(node.closest("[data-part]").dataset.part);
-    ui.chat.answer(idOf(node), partId, (node.response ?? node).value);
-    ui.focusInput();
   });
 }
 

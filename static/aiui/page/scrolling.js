@@ -1,15 +1,18 @@
 // Follows the newest text unless the user has scrolled away, and loads earlier messages.
 // Sizes are read only in observers and scroll events, where they force no layout.
 import { parse } from "./morph.js";
+import { places } from "./places.js";
 
 const AT_END = 4;
 const NEAR_END = 48;
+const PAGE_SIZE = 50;
 
 export function scrolling(ui) {
   const { scroller, column, jump, older, thread } = ui.refs;
   const gap = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
   let following;
   let lastTop = 0;
+  let redrawn = false;
 
   function follow(value) {
     following = value;
@@ -27,10 +30,20 @@ export function scrolling(ui) {
   const movedUp = () => scroller.scrollTop < lastTop && gap() > AT_END;
 
   scroller.addEventListener("scroll", () => {
-    if (movedUp()) follow(false);
+    if (redrawn && following) toEnd();
+    else if (movedUp()) follow(false);
     else if (scroller.scrollTop > lastTop && gap() < NEAR_END) follow(true);
     lastTop = scroller.scrollTop;
   });
+
+  // A card that shrinks pulls the view up. If more is drawn in the same frame, that looks like
+  // the user's scrolling.
+  function onRedraw() {
+    redrawn = true;
+    requestAnimationFrame(() => (redrawn = false));
+  }
+  ui.on("part", ({ isNew }) => isNew || onRedraw());
+  ui.on("shown", onRedraw);
 
   const resizes = new ResizeObserver(() => {
     if (following || gap() <= AT_END) toEnd();
@@ -52,21 +65,30 @@ export function scrolling(ui) {
   ui.on("opened", toEnd);
   ui.on("sent", toEnd);
 
-  let loading = false;
-  ui.action("older", async () => {
+  /** Scrolls an element or a Range to that height in the window, and stays there. */
+  function hold(target, top) {
+    scroller.scrollTop += target.getBoundingClientRect().top - top;
+    lastTop = scroller.scrollTop;
+    follow(gap() <= AT_END);
+  }
+
+  async function prepend(limit) {
     const first = thread.firstElementChild;
-    if (loading || !first) return;
-    loading = true;
-    const path = `api/chat/history/${ui.state.sessionId}?html=1&before=${first.dataset.message}`;
-    const page = await ui.read(path).finally(() => (loading = false));
+    if (!first) return;
+    const query = `html=1&before=${first.dataset.message}&limit=${limit}`;
+    const page = await ui.read(`api/chat/history/${ui.state.sessionId}?${query}`);
     if (first !== thread.firstElementChild) return;
-    const top = first.getBoundingClientRect().top;
+    const { top } = first.getBoundingClientRect();
     thread.prepend(parse(page.messages.map((message) => message.html).join("")));
     older.hidden = !page.has_more;
-    scroller.scrollTop += first.getBoundingClientRect().top - top;
-    lastTop = scroller.scrollTop;
-  });
+    hold(first, top);
+  }
+
+  let loading;
+  const loadOlder = (limit) => (loading ??= prepend(limit).finally(() => (loading = null)));
+  ui.action("older", () => loadOlder(PAGE_SIZE));
   clickWhenNear(scroller).observe(older);
+  places(ui, { hold, loadOlder });
 }
 
 /** Clicks the links that it observes as they scroll near, so they also work by hand. */

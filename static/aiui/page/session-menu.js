@@ -7,24 +7,21 @@ export function sessionMenu(ui) {
 
   ui.on("title", (title) => {
     shownTitle = title;
-    options.hidden = !title;
+    options.hidden = !title && !ui.state.messages.length;
   });
 
   ui.action("options", (button) => {
     const row = button.closest("li");
     target = row
-      ? { id: row.dataset.key, title: row.querySelector("a").textContent }
+      ? { id: row.dataset.key, title: row.querySelector("bdi").textContent }
       : { id: ui.state.sessionId, title: shownTitle };
     for (const link of menu.querySelectorAll("[data-export]")) {
       link.href = `${ui.root.dataset.root}sessions/${target.id}/export?as=${link.dataset.export}`;
     }
     const { left, top, bottom } = button.getBoundingClientRect();
-    const below = bottom < innerHeight * 0.6;
-    Object.assign(menu.style, {
-      left: `clamp(8px, ${left}px, 100% - ${getComputedStyle(menu).width} - 8px)`,
-      top: below ? `${bottom + 4}px` : "",
-      bottom: below ? "" : `${innerHeight - top + 4}px`,
-    });
+    const y = bottom < innerHeight * 0.6 ? `${bottom + 4}px` : `${top - 4}px - 100%`;
+    // In `translate`, 100% is the menu's own size, which keeps it on the screen before it is measured.
+    menu.style.translate = `clamp(8px, ${left}px, 100vw - 100% - 8px) clamp(8px, ${y}, 100dvh - 100% - 8px)`;
   });
   ui.action("export", () => menu.hidePopover());
   ui.action("close-dialog", (button) => button.closest("dialog").close());
@@ -32,7 +29,7 @@ export function sessionMenu(ui) {
   ui.action("rename", () => {
     menu.hidePopover();
     newTitle.value = target.title;
-    renameDialog.showModal();
+    ui.showModal(renameDialog);
     newTitle.select();
   });
   ui.action("save-title", async () => {
@@ -48,14 +45,15 @@ export function sessionMenu(ui) {
   ui.action("delete", () => {
     menu.hidePopover();
     doomedTitle.textContent = target.title;
-    deleteDialog.showModal();
+    ui.showModal(deleteDialog);
   });
   ui.action("confirm-delete", async () => {
     const { id } = target;
     deleteDialog.close();
+    ui.emit("deleting", id);
     await ui.request(`sessions/${id}`, "DELETE");
+    ui.emit("deleted", id);
     if (id === ui.state.sessionId) ui.open(null);
-    ui.store.set(`draft:${id}`, null);
     ui.emit("sessions");
     ui.focusInput();
   });

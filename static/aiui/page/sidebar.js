@@ -1,4 +1,5 @@
 // The list of sessions: opening one, search, paging, and the drawer on a narrow screen.
+import { closeOnBack } from "./back.js";
 import { morphChildren, parse } from "./morph.js";
 import { clickWhenNear } from "./scrolling.js";
 import { onEscape } from "./typing.js";
@@ -13,6 +14,8 @@ export function sidebar(ui) {
   const paging = clickWhenNear(list);
   let asked = 0;
   let typing;
+  const rowOf = (id) => id && list.querySelector(`li[data-key="${id}"]`);
+  const titleOf = (link) => link?.querySelector("bdi").textContent ?? "";
 
   /** Null if the answer is out of date by the time that it comes. */
   async function fetchList(query) {
@@ -23,17 +26,22 @@ export function sidebar(ui) {
   }
 
   async function refresh() {
-    const fresh = await fetchList(`?q=${encodeURIComponent(search.value)}`).catch(ignoreProblem);
+    // As many as are listed, so that the user keeps their place in a long list.
+    const limit = list.querySelectorAll("li").length;
+    const query = `?q=${encodeURIComponent(search.value)}&limit=${limit}`;
+    const fresh = await fetchList(query).catch(ignoreProblem);
     if (!fresh) return;
+    const focused = list.querySelector("li:focus-within")?.dataset.key;
     morphChildren(list, fresh);
+    if (!list.matches(":focus-within")) rowOf(focused)?.querySelector("button").focus();
     const link = mark();
-    if (link && ui.state.messages.length) ui.emit("title", link.textContent);
+    if (link && ui.state.messages.length) ui.emit("title", titleOf(link));
   }
 
   /** Marks the session that is shown, and gives its link. */
   function mark() {
     list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-    const link = list.querySelector(`li[data-key="${ui.state.sessionId}"] a`);
+    const link = rowOf(ui.state.sessionId)?.querySelector("a");
     link?.setAttribute("aria-current", "page");
     paging.disconnect();
     for (const more of list.querySelectorAll(".aiui-more")) paging.observe(more);
@@ -63,16 +71,16 @@ export function sidebar(ui) {
     refresh();
   });
   otherTabs.onmessage = refresh;
-  document.addEventListener(
-    "visibilitychange",
-    () => document.hidden || (ui.root.isConnected && refresh()),
-  );
+  ui.signal.addEventListener("abort", () => otherTabs.close());
+  document.addEventListener("visibilitychange", () => document.hidden || refresh(), {
+    signal: ui.signal,
+  });
   ui.chat.onFrame(({ type, title }) => {
     if (title !== undefined) ui.emit("title", title);
     const onTop = list.querySelector("li a")?.ariaCurrent && ui.state.messages.length > 2;
     if (type === "session_deleted" || (type === "run_started" && !onTop)) ui.emit("sessions");
   });
-  ui.on("opened", () => ui.emit("title", mark()?.textContent ?? ""));
+  ui.on("opened", () => ui.emit("title", titleOf(mark())));
   if (zone === ui.root.dataset.zone) mark();
   else refresh();
 
@@ -83,6 +91,7 @@ export function sidebar(ui) {
     const shown = getComputedStyle(panel).display !== "none";
     sidebarToggle.ariaExpanded = shown;
     main.inert = shown && covers();
+    closeOnBack(panel, main.inert && toggle);
   }
 
   function toggle() {
@@ -101,6 +110,10 @@ export function sidebar(ui) {
   new ResizeObserver(showState).observe(ui.root);
   ui.action("sidebar", toggle);
   ui.action("new", () => open(null));
-  ui.action("open", (link) => open(link.parentNode.dataset.key));
+  ui.action("open", (link) => {
+    open(link.parentNode.dataset.key);
+    if (link.dataset.hit) ui.emit("hit", link);
+  });
+  ui.on("problem", () => main.inert && toggle());
   onEscape(panel, toggle, () => main.inert);
 }

@@ -6,6 +6,7 @@ import { keepToggles, morph, morphChildren, parse } from "./morph.js";
 import { ignoreProblem } from "./ui.js";
 
 const REFETCH_MS = 1500;
+const SILENT_MS = 10_000;
 // A browser walks all the parts of a reply to draw a change in one, so a long reply waits for more.
 const MANY_PARTS = 50;
 const WAIT_MS_PER_PART = 0.4;
@@ -34,6 +35,7 @@ export function thread(ui) {
     if (isLive(last) && !last.html) refetch(last.message_id);
     loaded = true;
     showEmpty();
+    ui.emit("shown");
   }
 
   function showEmpty() {
@@ -101,6 +103,15 @@ export function thread(ui) {
       if (status !== "running" || parts.length < MANY_PARTS) draw();
       else timer ||= setTimeout(draw, parts.length * WAIT_MS_PER_PART);
     }
+  });
+
+  // A reply that has been silent for a while says that it is still at work.
+  let silence;
+  ui.watch("messages", (messages) => {
+    clearTimeout(silence);
+    list.removeAttribute("data-silent");
+    if (messages.at(-1)?.status !== "running") return;
+    silence = setTimeout(() => list.setAttribute("data-silent", ""), SILENT_MS);
   });
 
   /** With no socket to bring a snapshot, history can still be read. */

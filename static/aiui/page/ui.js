@@ -1,4 +1,5 @@
 import { ChatClient } from "../client.js";
+import { closeOnBack } from "./back.js";
 import { Store } from "./store.js";
 
 const ANNOUNCE_MS = 10_000;
@@ -13,15 +14,24 @@ class Problem extends Error {}
  * named(id)            the new chat that is shown got its id
  * title(text)          the shown session's title is known or has changed
  * sent                 the user sent a message
+ * shown                messages were drawn afresh, as from a snapshot
  * part({node, isNew})  a part of the live reply was drawn
  * changed(message)     a stored message has new HTML
  * sessions             the list of sessions has changed
+ * hit(link)            the user chose a search result
+ * deleting(id), deleted(id)  before and after the user's deletion of a session
+ * problem              something went wrong, and the user is told
  */
 export class Ui {
   refs = {};
   #actions = new Map();
   #events = new EventTarget();
   #opening = false;
+  #closing = new AbortController();
+  /** For listeners on the window or the document: an embedded chat may leave before they do. */
+  signal = this.#closing.signal;
+  /** Renews the CSRF token, and says whether the same user is still logged in. */
+  checkLogin = async () => true;
 
   constructor(root, sessionId) {
     this.root = root;
@@ -32,6 +42,7 @@ export class Ui {
       url: root.dataset.root,
       sessionId,
       html: true,
+      mayConnect: () => this.checkLogin(),
       context: root.dataset.context,
       storage: this.store.storage,
       storageKey: `${this.store.prefix}outbox`,
@@ -56,6 +67,11 @@ export class Ui {
     this.#opening = true;
     this.chat.open(sessionId);
     this.#opening = false;
+  }
+
+  close() {
+    this.#closing.abort();
+    this.chat.close();
   }
 
   on(name, listener) {
@@ -88,6 +104,12 @@ export class Ui {
     return document.importNode(this.refs[`${name}Piece`].content.firstElementChild, true);
   }
 
+  showModal(dialog) {
+    dialog.showModal();
+    closeOnBack(dialog, () => dialog.close());
+    dialog.onclose = () => dialog.open || closeOnBack(dialog);
+  }
+
   /** On a touch screen, focus would raise the keyboard over the conversation. */
   focusInput() {
     if (matchMedia("(pointer: coarse)").matches) return;
@@ -95,14 +117,18 @@ export class Ui {
   }
 
   async request(path, method = "GET", json = undefined) {
-    const { root, csrf } = this.root.dataset;
-    const headers = { "Content-Type": "application/json", "X-CSRFToken": csrf };
-    const response = await fetch(root + path, {
-      method,
-      headers,
-      body: JSON.stringify(json),
-    }).catch(() => Promise.reject(new Problem(this.texts.unreachable)));
+    const { dataset } = this.root;
+    const send = () =>
+      fetch(dataset.root + path, {
+        method,
+        headers: { "Content-Type": "application/json", "X-CSRFToken": dataset.csrf },
+        body: JSON.stringify(json),
+      }).catch(() => Promise.reject(new Problem(this.texts.unreachable)));
+    let response = await send();
+    // A login in another tab changes the CSRF token.
+    if (response.status === 403 && (await this.checkLogin())) response = await send();
     if (response.ok) return response;
+    if (this.state.connection === "signed-out") throw new Problem(""); // A notice already says so.
     const refusal = await response.json().catch(() => null);
     throw new Problem(refusal?.error ?? this.texts.failed);
   }
@@ -115,6 +141,17 @@ export class Ui {
   warn(text = "") {
     this.refs.problemText.textContent = text;
     this.refs.problem.hidden = !text;
+    if (text) this.emit("problem");
+  }
+
+  /** Runs `work`, and shows the user why a request in it failed. */
+  async attempt(work) {
+    try {
+      await work();
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      this.warn(error.message);
+    }
   }
 
   /** For a screen reader. It is then taken away, so that reading the page does not repeat it. */
@@ -124,17 +161,12 @@ export class Ui {
     setTimeout(() => spoken.remove(), ANNOUNCE_MS);
   }
 
-  async #dispatch(event, kind) {
+  #dispatch(event, kind) {
     const node = event.target.closest(`[data-${kind}]`);
     const handler = this.#actions.get(node?.dataset[kind]);
     if (!handler || (node.href && (event.ctrlKey || event.metaKey || event.shiftKey))) return;
     if (!node.matches("[popovertarget], [download]")) event.preventDefault();
-    try {
-      await handler(node);
-    } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      this.warn(error.message);
-    }
+    this.attempt(() => handler(node));
   }
 }
 

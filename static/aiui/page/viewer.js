@@ -1,5 +1,6 @@
 // Elements shown larger: the lightbox, the side panel and the full-page view.
 // Also those that are loaded only on a click.
+import { closeOnBack } from "./back.js";
 import { morphChildren } from "./morph.js";
 import { onEscape } from "./typing.js";
 
@@ -41,7 +42,7 @@ export function viewer(ui) {
     download.hidden = !picture;
     if (picture)
       Object.assign(download, { href: picture.href, download: picture.dataset.name ?? "" });
-    if (!dialog.open) dialog.showModal();
+    if (!dialog.open) ui.showModal(dialog);
     autoplay(viewerBody);
   }
 
@@ -83,6 +84,7 @@ export function viewer(ui) {
     sideTitle.textContent = folded ? nameOf(folded) : "";
     morphChildren(sideBody, folded ? contentOf(folded) : new DocumentFragment());
     autoplay(sideBody);
+    closeOnBack(side, folded && getComputedStyle(side).position === "absolute" && closeSide);
   }
 
   function closeSide() {
@@ -97,7 +99,10 @@ export function viewer(ui) {
   });
   ui.action("close-side", closeSide);
   onEscape(side, closeSide);
-  ui.on("opened", () => showBeside(null));
+  ui.on("opened", () => {
+    showBeside(null);
+    dialog.close();
+  });
   // Only where there is room for both does a side element open by itself.
   ui.on("part", ({ node, isNew }) => {
     if (isNew && !node.dataset.display) autoplay(node);
