@@ -1,4 +1,6 @@
 import type {
+  AbortFrame,
+  AnswerFrame,
   ChatFrame,
   Element,
   ErrorFrame,
@@ -28,25 +30,50 @@ export interface Options {
   context?: string;
   /** An API token. Without it, the Django session's cookie signs in. */
   token?: string;
-  /** Keeps the outbox through a reload. */
+  /** Keeps the outbox through a reload. Tabs that share it share the outbox. */
   storage?: StorageLike;
   /** The outbox's key in `storage`. Name the user in it if people may share a browser. */
   storageKey?: string;
+  /** Asked before each reconnection. `false` signs the client out; a rejection is tried again. */
+  mayConnect?: () => Promise<boolean>;
 }
 
 export type ConnectionState = "connecting" | "online" | "offline" | "signed-out";
 
-/** A message or a regeneration that the server has not confirmed. */
-export type Send = (ChatFrame | RegenerateFrame) & {
+/** A file of a message. It has an `id` once it is uploaded. Other fields must be JSON. */
+export interface Upload {
+  id?: string;
+}
+
+interface Addressed {
   session_id: string;
   client_id: string;
-  /** Its run is stopped as soon as it starts. */
-  stop?: boolean;
-};
+}
+
+/** A message or a regeneration that the server has not confirmed. */
+export type Send = (ChatFrame | RegenerateFrame) &
+  Addressed & {
+    existing?: boolean;
+    files?: Upload[];
+    /** Its run is stopped as soon as it starts. */
+    stop?: boolean;
+  };
+
+/** An answer to a question that is still open. */
+export interface Answer extends AnswerFrame, Addressed {
+  part_id: number;
+  /** It is none of the question's options. */
+  typed: boolean;
+}
+
+/** What the outbox holds. */
+export type Entry = Send | Answer | (AbortFrame & Addressed & { run_id: string });
 
 export interface Refusal extends ErrorFrame {
   /** The send that was not carried out. It has left the outbox. */
   refused?: Send;
+  /** The answer that was not taken. */
+  answer?: Answer;
 }
 
 /** The whole of a message that was `truncated`, fetched by the client. */
@@ -70,6 +97,10 @@ export interface ChatState {
   running: boolean;
   /** This conversation's unconfirmed sends. */
   outbox: readonly Send[];
+  /** The unconfirmed sends of every conversation, oldest first. */
+  waiting: readonly Send[];
+  /** This conversation's answers, from when they are given until their questions close. */
+  answers: readonly Answer[];
   /** The running reply's elements. */
   pendingElements: readonly Element[];
   /** The last refusal, until the next send or `open`. A send leaves `unauthenticated` standing. */
@@ -79,6 +110,10 @@ export interface ChatState {
 export interface Draft {
   content?: string;
   attachmentIds?: string[];
+  /** In place of `attachmentIds`. The send waits until `setFiles` has given each an `id`. */
+  files?: Upload[];
+  /** The conversation is stored, so the send dies if it is deleted. True if it has `messages`. */
+  existing?: boolean;
   /** The user's message beside which this one starts a branch. */
   editOf?: string;
   agent?: string;
@@ -96,17 +131,26 @@ export class ChatClient {
   /** Shows that conversation or, with `null`, an empty one. */
   open(sessionId: string | null): void;
   /** The open conversation's id, picked now if it has none. An upload needs it. */
-  ensureSession(): string;
+  ensureSession(newId?: string): string;
   /** Returns the send's `client_id`. While offline, or while a reply runs, the send waits. */
   send(draft: Draft): string;
   /** Makes a new reply beside that one. Returns the send's `client_id`. */
-  regenerate(messageId: string): string;
-  /** Stops the running reply, and those of this conversation's waiting sends. */
+  regenerate(messageId: string, agent?: string): string;
+  /** Replaces the `files` of a waiting send. */
+  setFiles(clientId: string, files: Upload[]): void;
+  /** Takes a send out of the outbox and returns it, unless the server is being asked already. */
+  withdraw(clientId: string): Send | undefined;
+  /** Drops all that waits for a conversation that you have deleted. */
+  forget(sessionId: string): void;
+  /** Stops the running reply or, with none, that of the next send. Later sends still go out. */
   stop(): void;
-  /** Answers the `question` part `partId` of a paused reply. */
-  answer(runId: string, partId: number, response: string): void;
+  /** Answers the `question` part `partId` of a paused reply. The first answer stands: a later
+   * one, or one that is too long, returns `false`. */
+  answer(runId: string, partId: number, response: string): boolean;
   /** Puts the page of history before `messages` in front of them, and returns it. */
   loadOlder(): Promise<Message[]>;
+  /** Connects again, also when `signed-out`. */
+  reconnect(): void;
   /** Closes the socket for good. Replies go on, and the outbox stays in `storage`. */
   close(): void;
 }

@@ -1,15 +1,20 @@
 /** @import * as api from "./client.js" */
-/** @import { ClientFrame, Message, RunFrame, ServerFrame } from "./frames.js" */
+/** @import { ErrorFrame, Message, RunFrame, ServerFrame } from "./frames.js" */
 import { Connection } from "./connection.js";
 import { advance, isLive } from "./fold.js";
-import { isTooLong, Outbox, randomId } from "./outbox.js";
+import { isSend, isTooLong, Outbox, questionIn, randomId, RETRY_MS, Values } from "./outbox.js";
 
 export { MAX_MESSAGE_CHARS } from "./outbox.js";
 
-const RESUBSCRIBE_MS = 3000;
+/** Refusals that the outbox handles, and that a user need not see. */
+const QUIET = ["busy", "not_paused", "no_active_run"];
 
 /** @type {never[]} */
 const NONE = [];
+
+/** @template T @param {readonly T[]} old @param {T[]} fresh */
+const keepIfSame = (old, fresh) =>
+  old.length === fresh.length && fresh.every((one, at) => one === old[at]) ? old : fresh;
 
 /** client.d.ts documents the public members. @implements {api.ChatClient} */
 export class ChatClient {
@@ -22,17 +27,16 @@ export class ChatClient {
     hasMore: false,
     running: false,
     outbox: NONE,
+    waiting: NONE,
+    answers: NONE,
     pendingElements: NONE,
     error: null,
   };
   #subscribers = new Set();
   #listeners = new Set();
   #seq = 0;
-  /** False while a snapshot is awaited. */
-  #synced = true;
-  /** Stops and answers, repeated on each connection until they have had their effect.
-   * @type {(ClientFrame & {run_id: string})[]} */
-  #commands = [];
+  /** False while the open session's snapshot is awaited. */
+  #synced = false;
   #options;
   #outbox;
   #connection;
@@ -44,14 +48,21 @@ export class ChatClient {
       ...options,
       onFrame: (frame) => this.#receive(frame),
       onState: (connection) => {
+        this.#synced = false;
         this.#outbox.posted.clear();
-        this.#subscribe(this.#state.sessionId);
-        for (const command of this.#commands) this.#connection.send(command);
-        this.#set({ connection });
+        this.#outbox.sessions.clear();
+        const signedIn = connection === "online" && this.#state.error?.code === "unauthenticated";
+        this.#set(signedIn ? { connection, error: null } : { connection });
       },
     });
     const { storage, storageKey = `aiui.outbox:${this.#connection.root}` } = options;
-    this.#outbox = new Outbox(storage, storageKey);
+    const values = new Values(storage, storageKey);
+    this.#outbox = new Outbox(values, (frame) => this.#connection.send(frame));
+    values.watch(() => {
+      // The tab that made the change goes first. If it has closed, this one takes over.
+      this.#publish({});
+      setTimeout(() => this.#flush(), RETRY_MS);
+    }, this.#connection.signal);
     this.open(options.sessionId ?? null);
   }
 
@@ -71,52 +82,92 @@ export class ChatClient {
 
   /** @type {api.ChatClient["open"]} */
   open(sessionId) {
-    const left = this.#state.sessionId;
-    if (sessionId && sessionId === left) return this.#subscribe(sessionId);
-    if (left && !this.#outbox.posted.has(left))
-      this.#connection.send({ type: "unsubscribe", session_id: left });
-    this.#outbox.posted.delete(sessionId);
-    this.#subscribe(sessionId);
+    this.#synced = false;
+    if (sessionId) this.#outbox.subscribe(sessionId);
+    if (sessionId && sessionId === this.#state.sessionId) return;
     this.#set({ sessionId, title: "", messages: NONE, hasMore: false, error: null });
   }
 
-  ensureSession() {
+  ensureSession(newId = randomId()) {
     if (this.#state.sessionId) return this.#state.sessionId;
-    const sessionId = randomId();
-    this.open(sessionId);
-    this.#synced = true; // It is empty, so its first send need not wait for the snapshot.
-    return sessionId;
+    this.open(newId);
+    // It is empty, so its first send need not wait for the snapshot.
+    this.#synced = true;
+    this.#outbox.sessions.set(newId, { live: false });
+    return newId;
   }
 
   /** @type {api.ChatClient["send"]} */
-  send({ content = "", attachmentIds, editOf, agent }) {
-    const start = this.#start((agent ?? this.#options.agent) || undefined);
-    const message = { content, attachment_ids: attachmentIds, edit_of: editOf };
-    return this.#queue({ type: "chat", ...message, ...start });
+  send({ content = "", attachmentIds, files, editOf, agent, existing }) {
+    const start = this.#start((agent ?? this.#options.agent) || undefined, existing);
+    const message = { content, attachment_ids: attachmentIds, files, edit_of: editOf };
+    /** @type {api.Send} */
+    const send = { type: "chat", ...message, ...start };
+    if (!this.#refusesLength(content, send)) this.#queue(send);
+    return send.client_id;
   }
 
   /** @type {api.ChatClient["regenerate"]} */
-  regenerate(messageId) {
+  regenerate(messageId, agent) {
     // With no agent named, the server asks the one that wrote the reply.
-    return this.#queue({ type: "regenerate", message_id: messageId, ...this.#start() });
+    const start = this.#start(agent);
+    this.#queue({ type: "regenerate", message_id: messageId, ...start });
+    return start.client_id;
+  }
+
+  /** @type {api.ChatClient["setFiles"]} */
+  setFiles(clientId, files) {
+    const send = this.#outbox.find(clientId);
+    if (send?.type === "chat") this.#outbox.put({ ...send, files });
+    this.#set({});
+  }
+
+  /** @type {api.ChatClient["withdraw"]} */
+  withdraw(clientId) {
+    const send = this.#outbox.find(clientId);
+    if (!send || !isSend(send) || this.#outbox.posted.has(clientId)) return;
+    this.#outbox.remove(send);
+    this.#publish({});
+    // Later, so that the caller can also withdraw the sends that were behind it.
+    queueMicrotask(() => this.#flush());
+    return send;
+  }
+
+  /** @type {api.ChatClient["forget"]} */
+  forget(sessionId) {
+    for (const entry of this.#outbox.of(sessionId)) this.#outbox.remove(entry);
+    this.#set({});
   }
 
   stop() {
-    this.#outbox.markStopped(this.#state.sessionId);
-    this.#abort(this.#state.messages.at(-1));
+    const { messages, sessionId } = this.#state;
+    const reply = messages.at(-1);
+    const next = this.#outbox.of(sessionId).find(isSend);
+    if (reply && isLive(reply)) {
+      const ids = { session_id: this.ensureSession(), client_id: randomId() };
+      this.#outbox.add({ type: "chat_abort", run_id: reply.message_id, ...ids });
+    } else if (next) {
+      this.#outbox.put({ ...next, stop: true });
+    }
     this.#set({});
   }
 
   /** @type {api.ChatClient["answer"]} */
   answer(runId, partId, response) {
-    if (this.#refusesLength(response)) return;
-    this.#command({
+    if (!Number.isInteger(partId)) throw new TypeError("answer() needs the question's part id.");
+    const clientId = `${runId}.${partId}`;
+    if (this.#outbox.find(clientId) || this.#refusesLength(response)) return false;
+    const question = questionIn(this.#state.messages.at(-1), partId);
+    this.#queue({
       type: "ask_response",
       session_id: this.ensureSession(),
+      client_id: clientId,
       run_id: runId,
       part_id: partId,
       response,
+      typed: !question?.options.includes(response),
     });
+    return true;
   }
 
   async loadOlder() {
@@ -129,114 +180,92 @@ export class ChatClient {
     return page.messages;
   }
 
+  reconnect() {
+    this.#connection.reconnect();
+  }
+
   close() {
     this.#connection.close();
     this.#set({ connection: "offline" });
   }
 
   /** @param {string} [agent] */
-  #start(agent) {
+  #start(agent, existing = this.#state.messages.length > 0) {
     const context = this.#options.context || undefined;
-    return { session_id: this.ensureSession(), client_id: randomId(), agent_name: agent, context };
+    const ids = { session_id: this.ensureSession(), client_id: randomId() };
+    return { ...ids, agent_name: agent, context, existing };
   }
 
-  /** @param {api.Send} send */
-  #queue(send) {
-    if (send.type !== "chat" || !this.#refusesLength(send.content, send)) {
-      this.#outbox.add(send);
-      // A new send mends no login that has ended.
-      this.#set(this.#state.error?.code === "unauthenticated" ? {} : { error: null });
-    }
-    return send.client_id;
+  /** @param {api.Entry} entry */
+  #queue(entry) {
+    this.#outbox.add(entry);
+    // A new send mends no login that has ended.
+    this.#set(this.#state.error?.code === "unauthenticated" ? {} : { error: null });
   }
 
   /** An oversized frame would close the socket at each retry. @param {api.Send} [refused] */
   #refusesLength(text = "", refused) {
     if (!isTooLong(text)) return false;
-    /** @type {api.Refusal} */
-    const error = {
-      type: "error",
-      code: "too_long",
-      error: "A message may have at most 100,000 characters.",
-      refused,
-    };
-    this.#set({ error }, error);
+    const error = "A message may have at most 100,000 characters.";
+    this.#report({ type: "error", code: "too_long", error, refused });
     return true;
   }
 
-  /** @param {ClientFrame & {run_id: string}} command */
-  #command(command) {
-    this.#commands.push(command);
-    this.#connection.send(command);
+  /** @param {api.Refusal} error */
+  #report(error) {
+    this.#set({ error }, error);
   }
 
-  /** @param {Message} [reply] */
-  #abort(reply) {
-    if (reply && isLive(reply)) this.#command({ type: "chat_abort", run_id: reply.message_id });
+  #flush() {
+    if (this.#state.connection === "online") this.#outbox.flush(this.#state.sessionId);
   }
 
-  /** @param {string | null} sessionId */
-  #subscribe(sessionId) {
-    this.#synced = !sessionId;
-    if (sessionId) this.#connection.send({ type: "subscribe", session_id: sessionId });
+  /** @param {ErrorFrame} frame */
+  #refuse(frame) {
+    const sessionId = frame.session_id ?? this.#state.sessionId ?? "";
+    const entry = this.#outbox.refuse({ ...frame, session_id: sessionId });
+    if (QUIET.includes(frame.code)) return this.#set({});
+    if (frame.code === "session_deleted") this.#deleted(sessionId);
+    const refused = entry && isSend(entry) ? entry : undefined;
+    this.#report({ ...frame, refused, answer: entry?.type === "ask_response" ? entry : undefined });
   }
 
-  /** Takes the sends that `frame` answers out of the outbox. @param {ServerFrame} frame */
-  #settle(frame) {
-    const messages =
-      frame.type === "snapshot"
-        ? frame.messages
-        : frame.type === "run_started"
-          ? [frame.message, frame.reply]
-          : NONE;
-    const ids = [frame, ...messages].map((one) => "client_id" in one && one.client_id);
-    const send = this.#outbox.take(ids);
-    if (!send) return;
-    const isNewest = messages.slice(-2).some((message) => message.client_id === send.client_id);
-    if (send.stop && isNewest) this.#abort(messages.at(-1));
-    // Out of sight, a run's end goes unseen, so that session's next send waits until it is opened.
-    if (send.session_id === this.#state.sessionId) this.#outbox.posted.delete(send.session_id);
-    else this.#connection.send({ type: "unsubscribe", session_id: send.session_id });
-    return send;
+  /** @param {string} sessionId */
+  #deleted(sessionId) {
+    this.forget(sessionId);
+    if (sessionId !== this.#state.sessionId) return;
+    this.open(null);
+    this.#set({}, { type: "session_deleted", session_id: sessionId });
   }
 
   /** @param {ServerFrame} frame */
   #receive(frame) {
-    const settled = this.#settle(frame);
-    if (frame.type === "ask_response_ack" || (frame.type === "error" && !frame.client_id)) {
-      this.#commands = this.#commands.filter(({ type }) => type !== "ask_response");
-    }
-    if (frame.type === "error") {
-      if (frame.code === "no_active_run") return;
-      if (frame.code === "unavailable" && !frame.client_id) {
-        // The server may have given up on our subscription.
-        setTimeout(() => this.#subscribe(this.#state.sessionId), RESUBSCRIBE_MS);
-      }
-      // A malformed session id gets no snapshot, and its sends should be refused, not kept waiting.
-      if (frame.code === "invalid" && !frame.client_id) this.#synced = true;
-      const error = { ...frame, refused: settled };
-      return this.#set({ error }, error);
-    }
-    if (frame.type === "pong" || frame.session_id !== this.#state.sessionId) return;
-    if (frame.type === "snapshot") {
+    if (frame.type === "pong") return;
+    if (frame.type === "error") return this.#refuse(frame);
+    const isOpen = frame.session_id === this.#state.sessionId;
+    // A session that was deleted during an outage comes back as an empty snapshot.
+    const emptied = frame.type === "snapshot" && !frame.messages.length;
+    if (frame.type === "session_deleted" || (emptied && isOpen && this.#state.messages.length))
+      return this.#deleted(frame.session_id);
+    if (frame.type === "ask_response_ack") return this.#set({}, isOpen ? frame : undefined);
+    const answer = this.#outbox.settle(frame);
+    if (isOpen && frame.type === "snapshot") {
       this.#synced = true;
       this.#seq = frame.seq;
       this.#set({ title: frame.title, messages: frame.messages, hasMore: frame.has_more }, frame);
       frame.messages.forEach((message) => this.#finish(message));
-    } else if (frame.type === "session_deleted") {
-      this.open(null);
-      this.#set({}, frame);
-    } else if (frame.type === "ask_response_ack") {
-      this.#set({}, frame);
-    } else if (!this.#synced || !this.#follow(frame)) {
-      if (settled) this.#set({});
+    } else if (frame.type === "snapshot" || !isOpen || !this.#synced || !this.#follow(frame)) {
+      this.#set({});
     }
+    if (!answer) return;
+    const error = "This question has been answered, or is no longer open.";
+    this.#report({ type: "error", code: "not_paused", error, session_id: frame.session_id, answer });
   }
 
   /** Folds `frame` in if it is the next one, and says whether it was. @param {RunFrame} frame */
   #follow(frame) {
     const change = advance(this.#state, this.#seq, frame);
-    if (change === "gap") this.#subscribe(frame.session_id);
+    if (change === "gap") this.open(frame.session_id);
     if (change === "gap" || change === "seen") return false;
     this.#seq = frame.seq;
     this.#set(change, frame);
@@ -245,12 +274,10 @@ export class ChatClient {
     return true;
   }
 
-  /** Once a message has ended, drops its commands and fetches what was cut. @param {Message} cut */
+  /** Once a message has ended, fetches what was cut. @param {Message} cut */
   async #finish(cut) {
     // A fetched copy of a live reply would not line up with `seq`.
-    if (isLive(cut)) return;
-    this.#commands = this.#commands.filter(({ run_id }) => run_id !== cut.message_id);
-    if (!cut.truncated) return;
+    if (isLive(cut) || !cut.truncated) return;
     const message = await this.#connection
       .read(`api/chat/messages/${cut.message_id}`)
       .catch(() => null);
@@ -262,22 +289,24 @@ export class ChatClient {
 
   /** @param {Partial<api.ChatState>} change @param {api.Frame} [frame] */
   #set(change, frame) {
-    const before = this.#state;
-    const state = { ...before, ...change };
-    const sends = this.#outbox.sends.filter((send) => send.session_id === state.sessionId);
-    if (
-      sends.length !== before.outbox.length ||
-      sends.some((send, at) => send !== before.outbox[at])
-    )
-      state.outbox = sends;
+    this.#publish(change, frame);
+    this.#flush();
+  }
+
+  /** @param {Partial<api.ChatState>} change @param {api.Frame} [frame] */
+  #publish(change, frame) {
+    const state = { ...this.#state, ...change };
+    const here = this.#outbox.of(state.sessionId);
+    const answers = here.filter((entry) => entry.type === "ask_response");
+    state.waiting = keepIfSame(state.waiting, this.#outbox.entries.filter(isSend));
+    state.outbox = keepIfSame(state.outbox, here.filter(isSend));
+    state.answers = keepIfSame(state.answers, answers);
     const reply = state.messages.at(-1);
-    state.running = isLive(reply) || sends.length > 0;
+    state.running = isLive(reply) || state.outbox.length > 0;
     state.pendingElements = reply && isLive(reply) ? reply.elements : NONE;
+    const keys = /** @type {(keyof api.ChatState)[]} */ (Object.keys(state));
+    if (!frame && keys.every((key) => state[key] === this.#state[key])) return;
     this.#state = state;
-    if (state.connection === "online") {
-      const busySession = !this.#synced || isLive(reply) ? state.sessionId : null;
-      for (const send of this.#outbox.due(busySession)) this.#connection.send(send);
-    }
     if (frame) for (const listener of this.#listeners) listener(frame);
     for (const subscriber of this.#subscribers) subscriber(this.#state);
   }

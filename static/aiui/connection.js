@@ -4,15 +4,19 @@
 const QUIET_MS = 20_000;
 const ANSWER_MS = 10_000;
 
-/** A socket that comes back until it is closed or the login ends. */
+/** A socket that comes back until it is closed, or the login ends. */
 export class Connection {
   /** @type {WebSocket | undefined} */
   #socket;
   #timer = 0;
   #failures = 0;
   #probing = false;
+  #attempt = 0;
+  #signedOut = false;
   #events = new AbortController();
   #options;
+  /** Aborted once the connection is closed for good. */
+  signal = this.#events.signal;
 
   /**
    * @param {Options & {onFrame(frame: ServerFrame): void, onState(state: ConnectionState): void}} options
@@ -20,9 +24,31 @@ export class Connection {
   constructor(options) {
     this.#options = options;
     this.root = new URL(String(options.url ?? "").replace(/\/?$/, "/"), globalThis.location?.href);
-    globalThis.addEventListener?.("online", () => this.#connect(), this.#events);
-    globalThis.addEventListener?.("offline", () => this.#retry(), this.#events);
+    /** @param {string} type @param {(event: any) => void} listener */
+    const on = (type, listener) =>
+      globalThis.addEventListener?.(type, (e) => this.#signedOut || listener(e), this.#events);
+    on("online", () => this.reconnect());
+    on("offline", () => this.#retry());
+    on("pagehide", () => this.#drop());
+    on("pageshow", ({ persisted }) => persisted && this.reconnect());
     this.#connect();
+  }
+
+  async reconnect() {
+    if (this.signal.aborted) return;
+    const { mayConnect, onState } = this.#options;
+    this.#drop();
+    const attempt = this.#attempt;
+    if (this.#signedOut) {
+      this.#signedOut = false;
+      onState("connecting");
+    }
+    this.#expectAnswer();
+    const allowed = !mayConnect || (await mayConnect().catch(() => null));
+    if (attempt !== this.#attempt) return;
+    if (allowed) this.#connect();
+    else if (allowed === null) this.#retry();
+    else this.#signOut();
   }
 
   /** @param {ClientFrame} frame */
@@ -90,13 +116,14 @@ export class Connection {
     if (response?.status !== 401 && response?.status !== 403) return;
     const refusal = await response.json().catch(() => null);
     // A refusal without our `code` came from a proxy.
-    if (this.#events.signal.aborted || !refusal?.code) return;
+    if (this.signal.aborted || !refusal?.code) return;
     this.#options.onFrame({ ...refusal, type: "error" });
     this.#signOut();
   }
 
   #signOut() {
-    this.close();
+    this.#signedOut = true;
+    this.#drop();
     this.#options.onState("signed-out");
   }
 
@@ -114,7 +141,7 @@ export class Connection {
   #retry() {
     this.#drop();
     const longest = Math.min(500 * 2 ** this.#failures++, 15_000);
-    this.#after((longest * (1 + Math.random())) / 2, () => this.#connect());
+    this.#after((longest * (1 + Math.random())) / 2, () => this.reconnect());
     this.#options.onState("offline");
   }
 
@@ -126,6 +153,7 @@ export class Connection {
 
   #drop() {
     clearTimeout(this.#timer);
+    this.#attempt++;
     const socket = this.#socket;
     if (!socket) return;
     this.#socket = undefined;

@@ -1,6 +1,10 @@
-/** @import { Send, StorageLike } from "./client.js" */
+/** @import { Entry, Send, StorageLike } from "./client.js" */
+/** @import { ClientFrame, ErrorFrame, Message, RunFrame, Snapshot } from "./frames.js" */
+import { isLive } from "./fold.js";
 
 export const MAX_MESSAGE_CHARS = 100_000;
+export const RETRY_MS = 1500;
+export const RUN_ENDS = ["run_completed", "run_error", "run_cancelled"];
 
 /** The server counts code points, which take one or two units each. @param {string} text */
 export const isTooLong = (text) =>
@@ -12,65 +16,196 @@ export const randomId = () =>
     byte.toString(16).padStart(2, "0"),
   ).join("");
 
-/** The sends that the server has not confirmed, oldest first. */
-export class Outbox {
-  /** @type {Send[]} */
-  sends = [];
-  /** The sessions in which a send is on the wire and awaits its answer. */
-  posted = new Set();
-  #storage;
-  #key;
+/** @param {Entry} entry @returns {entry is Send} */
+export const isSend = (entry) => entry.type === "chat" || entry.type === "regenerate";
 
-  /** @param {StorageLike | undefined} storage @param {string} key */
-  constructor(storage, key) {
-    this.#storage = storage;
-    this.#key = key;
-    this.#store((stored) => (this.sends = stored));
+/** @param {Message} [reply] @param {number} [partId] */
+export const questionIn = (reply, partId) =>
+  reply?.parts.filter((part) => part.type === "question").find(({ id }) => id === partId);
+
+/** JSON values under a prefix. What a full or blocked storage cannot take stays in memory. */
+export class Values {
+  #unsaved = new Map();
+  #parsed = new Map();
+
+  /** @param {StorageLike | undefined} storage @param {string} prefix */
+  constructor(storage, prefix) {
+    this.storage = /** @type {StorageLike} */ (storage);
+    this.prefix = prefix;
   }
 
-  /** @param {Send} send */
-  add(send) {
-    this.#update((sends) => [...sends, send]);
+  /** An unchanged value keeps its identity. @param {string} key */
+  get(key) {
+    if (this.#unsaved.has(key)) return this.#unsaved.get(key);
+    try {
+      const json = this.storage.getItem(this.prefix + key);
+      if (!json) this.#parsed.delete(key);
+      else if (this.#parsed.get(key)?.json !== json)
+        this.#parsed.set(key, { json, value: JSON.parse(json) });
+    } catch {
+      return null;
+    }
+    return this.#parsed.get(key)?.value ?? null;
+  }
+
+  /** @param {string} key @param {unknown} value */
+  set(key, value) {
+    try {
+      this.#unsaved.delete(key);
+      if (value === null) this.storage.removeItem(this.prefix + key);
+      else this.storage.setItem(this.prefix + key, JSON.stringify(value));
+    } catch {
+      this.#unsaved.set(key, value);
+    }
+  }
+
+  /** For changes made by other tabs. @param {() => void} listener @param {AbortSignal} signal */
+  watch(listener, signal) {
+    globalThis.addEventListener?.("storage", listener, { signal });
+    globalThis.addEventListener?.("pageshow", listener, { signal });
+  }
+}
+
+/** The sends, answers and stops that have yet to take effect. Any tab may deliver them, since the
+ * server runs a `client_id` once. Storage has no locks, so each entry has its own key, and only a
+ * user's action writes the list of ids: tabs cannot undo each other's changes. */
+export class Outbox {
+  /** The subscribed sessions. `live` is unset until a snapshot has come.
+   * @type {Map<string, {live?: boolean, exists?: boolean}>} */
+  sessions = new Map();
+  /** The ids that were sent on this socket, and are not settled. */
+  posted = new Set();
+  #values;
+  #send;
+
+  /** @param {Values} values @param {(frame: ClientFrame) => void} send */
+  constructor(values, send) {
+    this.#values = values;
+    this.#send = send;
+    // Version 0.1 kept whole sends in the list.
+    const listed = values.get("");
+    if (listed?.[0]?.client_id) for (const one of listed) this.add(one);
+  }
+
+  /** Oldest first. @returns {Entry[]} */
+  get entries() {
+    return (this.#values.get("") ?? []).flatMap((/** @type {string} */ id) => this.find(id) ?? []);
   }
 
   /** @param {string | null} sessionId */
-  markStopped(sessionId) {
-    this.#update((sends) =>
-      sends.map((send) => (send.session_id === sessionId ? { ...send, stop: true } : send)),
-    );
+  of(sessionId) {
+    return this.entries.filter((entry) => entry.session_id === sessionId);
   }
 
-  /** Removes the sends of these ids, and returns the newest. @param {unknown[]} clientIds */
-  take(clientIds) {
-    const send = this.sends.findLast((send) => clientIds.includes(send.client_id));
-    if (send) this.#update((sends) => sends.filter((one) => !clientIds.includes(one.client_id)));
-    return send;
+  /** @param {string} [id] @returns {Entry | null} */
+  find(id) {
+    return this.#values.get(`:${id}`);
   }
 
-  /** The oldest send of each session with none on the wire. @param {string | null} busySession */
-  *due(busySession) {
-    for (const { stop, ...send } of this.sends) {
-      if (send.session_id === busySession || this.posted.has(send.session_id)) continue;
-      this.posted.add(send.session_id);
-      yield send;
+  /** @param {Entry} entry */
+  add(entry) {
+    const ids = this.entries.map((one) => one.client_id);
+    this.put(entry);
+    this.#values.set("", [...ids, entry.client_id]);
+  }
+
+  /** @param {Entry} entry */
+  put(entry) {
+    this.#values.set(`:${entry.client_id}`, entry);
+  }
+
+  /** @param {Entry} entry */
+  remove({ client_id }) {
+    this.#values.set(`:${client_id}`, null);
+    this.posted.delete(client_id);
+  }
+
+  /** @param {string} id */
+  subscribe(id) {
+    this.sessions.set(id, { exists: this.sessions.get(id)?.exists });
+    this.#send({ type: "subscribe", session_id: id });
+  }
+
+  /** Follows the open session and those with entries, and sends what is due: of each session's
+   * sends only the oldest, once no reply is running. @param {string | null} openId */
+  flush(openId) {
+    const { entries } = this;
+    const wanted = new Set([openId, ...entries.map((entry) => entry.session_id)]);
+    for (const id of this.sessions.keys()) {
+      if (wanted.delete(id)) continue;
+      this.sessions.delete(id);
+      this.#send({ type: "unsubscribe", session_id: id });
+    }
+    for (const id of wanted) if (id) this.subscribe(id);
+
+    const taken = new Set();
+    for (const entry of entries) {
+      const { live, exists } = this.sessions.get(entry.session_id) ?? {};
+      const { stop, typed, files, ...frame } = /** @type {any} */ (entry);
+      if (isSend(entry)) {
+        const ids = entry.files?.map(({ id }) => id) ?? [];
+        const waits = taken.has(entry.session_id) || live !== false || !ids.every(Boolean);
+        taken.add(entry.session_id);
+        if (waits) continue;
+        frame.existing ||= exists;
+        if (ids.length) frame.attachment_ids = ids;
+      } else if (entry.type === "ask_response" && live === undefined) continue;
+      if (this.posted.has(entry.client_id)) continue;
+      this.posted.add(entry.client_id);
+      this.#send(frame);
     }
   }
 
-  /** @param {(sends: Send[]) => Send[]} change */
-  #update(change) {
-    this.sends = change(this.sends);
-    this.#store(change);
+  /** Removes what `frame` shows to have taken effect, or to be too late. Returns a typed answer
+   * that was too late. @param {RunFrame | Snapshot} frame */
+  settle(frame) {
+    const isSnapshot = frame.type === "snapshot";
+    const started = frame.type === "run_started" ? [frame.message, frame.reply] : [];
+    const messages = isSnapshot ? frame.messages : started;
+    const reply = messages.at(-1);
+    const ended = RUN_ENDS.includes(frame.type);
+    const session = this.sessions.get(frame.session_id) ?? {};
+    if (reply) session.exists = true;
+    if (isSnapshot || (session.live !== undefined && (reply || ended)))
+      session.live = isLive(reply);
+
+    let late;
+    for (const entry of this.of(frame.session_id)) {
+      const { client_id, session_id } = entry;
+      if (isSend(entry)) {
+        if (![frame, ...messages].some((one) => "client_id" in one && one.client_id === client_id))
+          continue;
+        this.remove(entry);
+        if (entry.stop && reply?.client_id === client_id && isLive(reply))
+          this.put({ type: "chat_abort", run_id: reply.message_id, client_id, session_id });
+      } else if (isSnapshot || frame.run_id === entry.run_id) {
+        const run = messages.find(({ message_id }) => message_id === entry.run_id);
+        const answer = entry.type === "ask_response" ? entry : undefined;
+        const continued = frame.type === "run_continued" && frame.part_id === answer?.part_id;
+        const question = continued ? frame : questionIn(run, answer?.part_id);
+        const closed = question && question.status !== "open";
+        if (!(closed || ended || (isSnapshot && !isLive(run)))) continue;
+        this.remove(entry);
+        if (answer?.typed && question?.response.trim() !== answer.response.trim()) late = answer;
+      }
+    }
+    return late;
   }
 
-  /** @param {(sends: Send[]) => Send[]} change */
-  #store(change) {
-    try {
-      // Other tabs share the key, so a change starts from what is stored.
-      const sends = change(JSON.parse(this.#storage?.getItem(this.#key) ?? "[]"));
-      if (sends.length) this.#storage?.setItem(this.#key, JSON.stringify(sends));
-      else this.#storage?.removeItem(this.#key);
-    } catch {
-      // Storage is full or blocked: the sends still go out from memory.
+  /** Removes and returns the entry that `frame` refuses, unless it only says that this tab's view
+   * of the session is out of date. @param {ErrorFrame} frame */
+  refuse({ code, client_id, session_id = "" }) {
+    const session = this.sessions.get(session_id) ?? {};
+    const outdated = code === "busy" || code === "not_paused";
+    this.posted.delete(client_id);
+    if (outdated || (code === "unavailable" && !client_id)) {
+      delete session.live;
+      setTimeout(() => this.sessions.has(session_id) && this.subscribe(session_id), RETRY_MS);
     }
+    // A malformed session id gets no snapshot, and its sends should be refused, not kept waiting.
+    if (code === "invalid" && !client_id) session.live = false;
+    const entry = outdated ? null : this.find(client_id);
+    if (entry) this.remove(entry);
+    return entry;
   }
 }

@@ -34,6 +34,11 @@ class Rig:
         self.page.reload()
         self.run(RIG)
 
+    def stored(self):
+        """The outbox's entries in the browser's storage."""
+        values = self.run("Object.values(localStorage).map((json) => JSON.parse(json))")
+        return [value for value in values if isinstance(value, dict)]
+
     @property
     def state(self):
         return self.run("JSON.parse(JSON.stringify(chat.getSnapshot()))")

@@ -29,7 +29,7 @@ def assert_ran(rig, alice, *contents):
     assert messages == alice.history()
     assert [message["content"] for message in messages[1::2]] == list(contents)
     assert rig.frames("error") == []
-    assert rig.run("localStorage.length") == 0
+    assert rig.stored() == []
 
 
 def test_a_reply_goes_on_after_a_drop(rig, alice, gate):
@@ -102,7 +102,7 @@ def test_a_send_goes_out_after_the_user_has_opened_another_session(rig, alice):
     rig.run("chat.open('other')")
     come_back(rig)
     assert watcher.until_end()[-1]["content"] == counted(3)
-    assert rig.until("!localStorage.length")["messages"] == []
+    assert rig.until("!s.waiting.length")["messages"] == []
 
 
 def test_a_blocked_storage_does_not_block_a_send(open_rig, alice):
