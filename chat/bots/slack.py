@@ -20,7 +20,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from django_aiui.chat.bots.platform import File, Incoming, Platform, PlatformError, TryAgain
 from django_aiui.chat.bots.posts import Post, Span
 from django_aiui.media.limits import check_size
-from django_aiui.providers.endpoint.connections import session
+from django_aiui.providers.connections import session
 
 SAID_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
 OUTAGES = ("internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited")

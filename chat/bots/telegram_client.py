@@ -14,7 +14,7 @@ from telegram import error
 from telegram.request import BaseRequest, RequestData
 
 from django_aiui.chat.bots.platform import PlatformError, TryAgain
-from django_aiui.providers.endpoint.connections import session
+from django_aiui.providers.connections import session
 
 PLACEHOLDER = "TOKEN"
 TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=60)

@@ -1,4 +1,4 @@
-"""What the adapters share: their options, the developer's agent, and the way back into the run."""
+"""What the adapters share: their options, the developer's agent, and the state of one run."""
 
 import asyncio
 import inspect
@@ -11,10 +11,9 @@ from typing import Any, ClassVar, TypeVar
 
 from django.utils.module_loading import import_string
 
-from django_aiui.providers.agent.base import AgentProvider, failure, model_or_default
-from django_aiui.providers.agent.instructions import system_prompt
-from django_aiui.providers.agent.messages import Json
-from django_aiui.providers.agent.prompt import Prompt
+from django_aiui.providers.agent.base import AgentProvider, failure, model_or_default, system_prompt
+from django_aiui.providers.agent.prompt import Json, Prompt
+from django_aiui.providers.agent.stream import HiddenOutput
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import PastMessage, RunContext
 from django_aiui.providers.endpoint import ModelError
@@ -26,7 +25,7 @@ T = TypeVar("T")
 _TEXT = (RunEventType.RUN_CONTENT, RunEventType.TEAM_RUN_CONTENT)
 
 
-class Escape(BaseException):
+class PassThrough(BaseException):
     """Carries an exception past code that would catch, retry or print it."""
 
     def __init__(self, error: BaseException) -> None:
@@ -44,6 +43,7 @@ class Job:
     instructions: str
     tools: list[Tool]
     history_chars: int
+    hidden: HiddenOutput
     _last_token: dict[str | None, str] = field(default_factory=dict)
     """By team member."""
     _new_answer: bool = False
@@ -100,7 +100,8 @@ class FrameworkProvider(AgentProvider):
         model, instructions = run.agent.model or self.model, system_prompt(run, self.instructions)
         try:
             tools = await resolver.resolve(self.chosen_tools(run) or ())
-            job = Job(run, message, model, instructions, tools, self.history_chars)
+            hidden = HiddenOutput(run.channel)
+            job = Job(run, message, model, instructions, tools, self.history_chars, hidden)
             final = await self.answer(job)
         except ProviderError as error:
             yield failure(error, run)
@@ -108,7 +109,7 @@ class FrameworkProvider(AgentProvider):
             yield RunEvent.completed(final)
 
     async def make_agent(self, job: Job, **offered: Any) -> tuple[Any, set[str]]:
-        """The developer's agent, if there is one, and which of the offers its factory took."""
+        """The developer's agent, if there is one, and which arguments its factory took."""
         source = await invoke(self._source) if isinstance(self.agent, str) else self._source()
         if source is None or isinstance(source, self.agent_types):
             return source, set()
@@ -148,7 +149,7 @@ async def call_own_tool(
         return await work()
 
     tool = Tool("tool", "", {}, function)
-    tool.name = name  # The framework and its model have settled which names are valid.
+    tool.name = name  # Set afterwards, since a framework allows names that `Tool` does not.
     return await call_tool(tool, args, run, call_id)
 
 
@@ -172,5 +173,5 @@ def model_error(error: BaseException, model: str) -> BaseException:
     if any(word in kind for kind in kinds for word in ("Connect", "Timeout", "TransportError")):
         return ModelError("unreachable", model, detail)
     if isinstance(status := getattr(error, "status_code", None), int):
-        return ModelError.from_answer(status, detail.encode(errors="replace"), model)
+        return ModelError.from_response(status, detail.encode(errors="replace"), model)
     return error

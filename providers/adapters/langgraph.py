@@ -1,7 +1,9 @@
 """Runs a LangGraph graph, a LangChain agent, or a chain or chat model that takes messages."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from functools import wraps
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -9,6 +11,7 @@ from langchain.agents import create_agent
 from langchain.chat_models import init_chat_model
 from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool, ToolException
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphRecursionError
 from langgraph.graph import StateGraph
@@ -16,22 +19,23 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt
 
 from django_aiui.providers.adapters.base import FrameworkProvider, Job, model_error
-from django_aiui.providers.adapters.langgraph_relay import Relay
-from django_aiui.providers.adapters.langgraph_tools import adopt_tools, as_langchain_tool
-from django_aiui.providers.agent.answer import require_finished
-from django_aiui.providers.agent.base import model_or_default
+from django_aiui.providers.adapters.langgraph_events import GraphEvents
+from django_aiui.providers.agent.base import model_or_default, step_limit_error
+from django_aiui.providers.agent.stream import require_finished
 from django_aiui.providers.base import ProviderError
-from django_aiui.providers.context import PastMessage, RunContext
+from django_aiui.providers.context import PastMessage, RunContext, current_run
+from django_aiui.providers.endpoint import setup_error
+from django_aiui.providers.tools import Tool, call_tool
 from django_aiui.providers.tools.threads import invoke
 
 __all__ = ["LangGraphProvider", "as_langchain_tool"]
 
-_LOOK_BACK = 10
+_MAX_CHECKPOINT_TRIES = 10
 """How many earlier replies are tried for a checkpoint, before the graph starts afresh."""
 
 
 class LangGraphProvider(FrameworkProvider):
-    """`nodes` names those that the user hears; by default, all but tools and middleware."""
+    """`nodes` names those whose messages are shown; by default, all but tools and middleware."""
 
     agent_types = (Runnable, StateGraph)
 
@@ -43,28 +47,28 @@ class LangGraphProvider(FrameworkProvider):
         agent, instructions = await self._agent(job)
         # With an id, it replaces the one that a checkpoint holds.
         system = [SystemMessage(instructions, id="aiui-instructions")] if instructions else []
-        relay = Relay(job)
+        events = GraphEvents(job)
         config: Any = {
-            "callbacks": [relay],
+            "callbacks": [events],
             "configurable": {"thread_id": job.run.thread_id, "aiui": job.run},
             "metadata": {"aiui_run": job.run.run_id, "aiui_agent": job.run.agent.name},
         }
         try:
             if isinstance(agent, Pregel):
-                await self._run_graph(agent, system, config, relay)
+                await self._run_graph(agent, system, config, events)
             else:
-                await _run_chain(agent, [*system, *await job.messages()], config, relay)
+                await _run_chain(agent, [*system, *await job.messages()], config, events)
         except GraphRecursionError as error:
-            raise ProviderError(_("The agent stopped at its limit of steps.")) from error
+            raise step_limit_error("recursion_limit") from error
         except Exception as error:
-            if error is not relay.model_failure:
+            if error is not events.model_failure or isinstance(error, ProviderError):
                 raise
-            if relay.answering:
+            if events.answering:
                 require_finished("")
-            raise model_error(error, relay.model) from error
+            raise model_error(error, events.model) from error
         finally:
-            await relay.flush()
-        require_finished(relay.finish_reason)
+            await events.flush()
+        require_finished(events.finish_reason)
         return None
 
     async def _agent(self, job: Job) -> tuple[Any, str]:
@@ -77,13 +81,15 @@ class LangGraphProvider(FrameworkProvider):
         for name, wanted in (("model", job.model), ("tools", tools)):
             if wanted and name not in taken:
                 message = _("To give this graph `%(name)s`, make it in a function that takes it.")
-                raise ProviderError(message % {"name": name})
+                raise setup_error(message % {"name": name})
         agent = agent.compile() if isinstance(agent, StateGraph) else agent
         adopt_tools(agent)
         return agent, "" if "instructions" in taken else job.instructions
 
-    async def _run_graph(self, graph: Any, system: list[Any], config: Any, relay: Relay) -> None:
-        job = relay.job
+    async def _run_graph(
+        self, graph: Any, system: list[Any], config: Any, events: GraphEvents
+    ) -> None:
+        job = events.job
         checkpoint, unseen = await _starting_point(graph, job.run)
         command: Any = {"messages": [*system, *await job.messages(unseen)]}
         start = {**config, "configurable": {**config["configurable"], **checkpoint}}
@@ -96,15 +102,15 @@ class LangGraphProvider(FrameworkProvider):
                 async for _namespace, mode, data in stream:
                     if mode == "updates":
                         interrupts |= {each.id: each for each in data.get("__interrupt__", ())}
-                        await relay.show_structured(data)
-                    elif isinstance(data[0], ToolMessage) or self._speaks(data[1]):
-                        await relay.show(data[0])
+                        await events.show_structured(data)
+                    elif isinstance(data[0], ToolMessage) or self._is_shown(data[1]):
+                        await events.show(data[0])
             if interrupts and not graph.checkpointer:
-                raise ProviderError(_("This graph needs a checkpointer to ask a question."))
-            answers = {key: await relay.ask(each.value) for key, each in interrupts.items()}
+                raise setup_error(_("This graph needs a checkpointer to ask a question."))
+            answers = {key: await events.ask(each.value) for key, each in interrupts.items()}
             command, start = Command(resume=answers) if answers else None, config
 
-    def _speaks(self, metadata: dict[str, Any]) -> bool:
+    def _is_shown(self, metadata: dict[str, Any]) -> bool:
         node = metadata.get("langgraph_node", "")
         if self.nodes:
             return node in self.nodes
@@ -112,15 +118,15 @@ class LangGraphProvider(FrameworkProvider):
         return not (in_tool or metadata.get("lc_source"))
 
 
-async def _run_chain(chain: Any, messages: list[Any], config: Any, relay: Relay) -> None:
+async def _run_chain(chain: Any, messages: list[Any], config: Any, events: GraphEvents) -> None:
     structured = None
     async with aclosing(chain.astream(messages, config)) as pieces:
         async for piece in pieces:
             if isinstance(piece, str | AIMessage):
-                await relay.show(AIMessage(piece, id="text") if isinstance(piece, str) else piece)
+                await events.show(AIMessage(piece, id="text") if isinstance(piece, str) else piece)
             else:
                 structured = piece
-    await relay.show_structured({"chain": {"structured_response": structured}})
+    await events.show_structured({"chain": {"structured_response": structured}})
 
 
 async def _starting_point(
@@ -142,7 +148,7 @@ async def _starting_point(
     root = {"checkpoint_ns": "", "thread_id": run.thread_id}
     # Step -1 is the thread's empty state, from before its first message.
     candidates: list[tuple[dict[str, Any], int]] = [
-        *reversed(replies[-_LOOK_BACK:]),
+        *reversed(replies[-_MAX_CHECKPOINT_TRIES:]),
         ({"step": -1}, 0),
     ]
     for wanted, seen in candidates:
@@ -161,3 +167,55 @@ def _chat_model(name: str) -> Any:
     if ":" in name and name.partition(":")[0] in _BUILTIN_PROVIDERS:
         return init_chat_model(name)
     return init_chat_model(name, model_provider="openai", stream_usage=True)
+
+
+class _OurTool(BaseTool):
+    tool: Tool
+    handle_tool_error: bool = True
+
+    def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
+        return (tool_input, tool_call_id), {}
+
+    async def _arun(self, args: dict[str, Any], call_id: str | None) -> str:
+        result = await call_tool(self.tool, args, current_run.get(), call_id)
+        if result.error:
+            raise ToolException(result.error)
+        return result.text
+
+    def _run(self, args: dict[str, Any], call_id: str | None) -> str:
+        loop = current_run.get().loop
+        return asyncio.run_coroutine_threadsafe(self._arun(args, call_id), loop).result()
+
+
+def as_langchain_tool(tool: Tool) -> BaseTool:
+    """One of our tools, with its permission and approval, for a graph's own list of tools."""
+    return _OurTool(
+        tool=tool,
+        name=tool.name,
+        description=tool.description,
+        args_schema=tool.parameters,
+        metadata={"aiui_tool": tool.name},
+    )
+
+
+def adopt_tools(agent: Any) -> None:
+    """Make the tools in a graph's `ToolNode`s safe to run for many users at once."""
+    for node in getattr(agent, "nodes", {}).values():
+        adopt_tools(node.bound)
+        for name, each in getattr(node.bound, "tools_by_name", {}).items():
+            function = getattr(each, "func", None)
+            if isinstance(function, Tool):
+                # LangChain would call it as a plain function, past its permission and approval.
+                raise TypeError(f"Give the graph as_langchain_tool({name}), not {name} itself.")
+            if function and not getattr(each, "coroutine", True):
+                each.coroutine = _in_our_pool(function)
+
+
+def _in_our_pool(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The loop's default pool is small, also resolves host names, and closes no connections."""
+
+    @wraps(function)
+    async def call(*args: Any, **kwargs: Any) -> Any:
+        return await invoke(function, *args, **kwargs)
+
+    return call

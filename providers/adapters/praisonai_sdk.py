@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django_aiui.providers.adapters.base import Job
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import RunContext
+from django_aiui.providers.endpoint import setup_error
 
 # On import, the SDK would close the site's root log handlers and put its own in their place.
 _handlers, _level, logging.root.handlers = logging.root.handlers, logging.root.level, []
@@ -121,7 +122,7 @@ def _own_memory(source: Agent, run: RunContext) -> MemoryConfig | None:
 
 
 def _shared_memory_error() -> ProviderError:
-    return ProviderError(
+    return setup_error(
         _(
             "All users would share this agent's memory. Make the agent in a function "
             "that takes `run`, and give it a memory for `run.user`."

@@ -1,8 +1,8 @@
 """Runs a Pydantic AI agent, and with it Anthropic, Gemini, Bedrock and the rest of its models."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterable, Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.utils.module_loading import import_string
@@ -11,19 +11,40 @@ from pydantic_ai import Agent, exceptions
 from pydantic_ai import Tool as PydanticTool
 from pydantic_ai import messages as m
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import ReinjectSystemPrompt, UseThreadExecutor
+from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt, UseThreadExecutor
 from pydantic_ai.providers import infer_provider_class
+from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
 from pydantic_ai.toolsets import FunctionToolset
 
-from django_aiui.providers.adapters.base import FrameworkProvider, Job, model_error
-from django_aiui.providers.adapters.pydantic_ai_relay import Relay, for_model
-from django_aiui.providers.agent.answer import require_finished
-from django_aiui.providers.agent.base import model_or_default
-from django_aiui.providers.agent.messages import Json
-from django_aiui.providers.base import ProviderError
+from django_aiui.providers.adapters.base import (
+    FrameworkProvider,
+    Job,
+    PassThrough,
+    call_own_tool,
+    model_error,
+    shown_as_json,
+)
+from django_aiui.providers.agent.base import model_or_default, step_limit_error
+from django_aiui.providers.agent.prompt import Json
+from django_aiui.providers.agent.stream import require_finished
 from django_aiui.providers.context import current_run
-from django_aiui.providers.tools import Tool, call_tool
+from django_aiui.providers.endpoint import setup_error
+from django_aiui.providers.events import RunEvent
+from django_aiui.providers.tools import Tool, ToolError, ToolResult, call_tool, refuse_call
 from django_aiui.providers.tools.threads import invoke
+
+_TOLD_TO_MODEL = (
+    exceptions.ModelRetry,
+    exceptions.ToolFailed,
+    exceptions.ToolRetryError,
+    exceptions.ToolFailedError,
+)
+_CONTROL_FLOW = (
+    exceptions.ApprovalRequired,
+    exceptions.CallDeferred,
+    exceptions.AgentRunError,
+    exceptions.UserError,
+)
 
 
 class PydanticAIProvider(FrameworkProvider):
@@ -44,7 +65,7 @@ class PydanticAIProvider(FrameworkProvider):
         if not (agent.model or "model" in taken):
             model = model_or_default(model)
         *history, last = await job.messages()
-        relay = Relay(job)
+        events = _AgentEvents(job)
         try:
             result = await agent.run(
                 _user_content(last),
@@ -53,8 +74,8 @@ class PydanticAIProvider(FrameworkProvider):
                 instructions=None if "instructions" in taken else job.instructions or None,
                 toolsets=[FunctionToolset(tools)] if tools and "tools" not in taken else None,
                 deps=await self._deps(job),
-                capabilities=[relay, ReinjectSystemPrompt(), UseThreadExecutor(_ToolPool(job))],
-                event_stream_handler=relay.stream,
+                capabilities=[events, ReinjectSystemPrompt(), UseThreadExecutor(_ToolPool(job))],
+                event_stream_handler=events.stream,
                 infer_name=False,
             )
         except exceptions.ModelAPIError as error:
@@ -62,8 +83,8 @@ class PydanticAIProvider(FrameworkProvider):
                 require_finished("")
             raise model_error(error, error.model_name) from None
         except exceptions.UsageLimitExceeded as error:
-            raise ProviderError(_("The agent stopped at its usage limit.")) from error
-        return await relay.final_text(result.output)
+            raise step_limit_error("UsageLimits") from error
+        return await events.final_text(result.output)
 
     async def _deps(self, job: Job) -> Any:
         make = await invoke(import_string, self.deps) if isinstance(self.deps, str) else self.deps
@@ -74,7 +95,7 @@ def as_pydantic_tool(tool: Tool) -> PydanticTool[Any]:
     """One of our tools, with its permission and approval, for an agent's `tools=`."""
 
     async def function(context: Any, /, **args: Any) -> Any:
-        return for_model(await call_tool(tool, args, current_run.get(), context.tool_call_id))
+        return _for_model(await call_tool(tool, args, current_run.get(), context.tool_call_id))
 
     return PydanticTool.from_schema(
         function, tool.name, tool.description, tool.parameters, True, metadata={"aiui": True}
@@ -138,3 +159,137 @@ def _history(messages: Sequence[Json]) -> list[m.ModelMessage]:
                 parts.append(m.ToolCallPart(name, call["function"]["arguments"], call["id"]))
             history.append(m.ModelResponse(parts))
     return history
+
+
+@dataclass
+class _AgentEvents(AbstractCapability[Any]):
+    """Turns what happens in one run of an agent into our events."""
+
+    job: Job
+    _text: list[str] = field(default_factory=list)
+    _calls: dict[str, m.ToolCallPart] = field(default_factory=dict)
+    """Calls that the model has made and that have no card yet."""
+
+    async def stream(self, context: Any, events: AsyncIterable[Any]) -> None:
+        async for event in events:
+            match event:
+                case (
+                    m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=token))
+                    | m.PartStartEvent(part=m.TextPart(content=token))
+                ):
+                    self._text.append(token)
+                    await self.job.emit(RunEvent.text(token))
+                case (
+                    m.PartDeltaEvent(delta=m.ThinkingPartDelta(content_delta=thought))
+                    | m.PartStartEvent(part=m.ThinkingPart(content=thought))
+                ) if thought:
+                    await self.job.emit(RunEvent.reasoning(thought))
+                case (
+                    m.PartDeltaEvent(delta=m.ToolCallPartDelta(args_delta=args))
+                    | m.PartStartEvent(part=m.BaseToolCallPart(args=args))
+                ):
+                    self.job.hidden.add(len(str(args or "")))
+                case m.PartStartEvent(part=m.FilePart(content=file)):
+                    await self.job.emit(RunEvent.element(file))
+                case m.PartEndEvent(part=m.NativeToolCallPart() as native):
+                    await self.job.emit(_started(native))
+                case m.PartStartEvent(part=m.NativeToolReturnPart() as part):
+                    done = RunEvent.tool_completed(part.tool_name, part.content, part.tool_call_id)
+                    await self.job.emit(done)
+                case m.FunctionToolResultEvent(part=part) if part.tool_call_id in self._calls:
+                    # It never ran: its name is unknown, its arguments are bad, or it was denied.
+                    call, error = self._calls.pop(part.tool_call_id), part.model_response_str()
+                    await refuse_call(
+                        call.tool_name, _args(call), self.job.run, call.tool_call_id, error
+                    )
+
+    async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
+        self.job.next_answer()
+        self._text.clear()
+        return request_context
+
+    async def after_model_request(
+        self, ctx: Any, *, request_context: Any, response: m.ModelResponse
+    ) -> m.ModelResponse:
+        used = response.usage
+        model = response.model_name or ""
+        await self.job.emit(RunEvent.usage(model, used.input_tokens, used.output_tokens))
+        # Its chat completions model says `stop` for a stream that merely ended.
+        is_chat = any(kind.__name__ == "OpenAIChatModel" for kind in type(ctx.model).__mro__)
+        unfinished = is_chat and "finish_reason" not in (response.provider_details or {})
+        require_finished("" if unfinished else response.finish_reason or "stop")
+        self._calls = {call.tool_call_id: call for call in response.tool_calls}
+        return response
+
+    async def wrap_tool_execute(
+        self, ctx: Any, *, call: m.ToolCallPart, tool_def: Any, args: Any, handler: Any
+    ) -> Any:
+        self._calls.pop(call.tool_call_id, None)
+        if (tool_def.metadata or {}).get("aiui"):
+            return await handler(args)
+        outcome: Any = None
+
+        async def work() -> Any:
+            nonlocal outcome
+            try:
+                outcome = await handler(args)
+            except _TOLD_TO_MODEL as error:
+                outcome = error
+                raise ToolError(str(error)) from None
+            except _CONTROL_FLOW as error:
+                raise PassThrough(error) from None
+            if not isinstance(outcome, m.ToolReturn):
+                return outcome
+            for item in outcome.content or ():
+                if not isinstance(item, str):
+                    await self.job.emit(RunEvent.element(item))
+            return outcome.return_value
+
+        try:
+            result = await call_own_tool(
+                call.tool_name, _args(call), self.job.run, call.tool_call_id, work
+            )
+        except PassThrough as passed:
+            self._calls[call.tool_call_id] = call
+            raise passed.error from None
+        if isinstance(outcome, _TOLD_TO_MODEL):
+            raise outcome
+        value = _for_model(result)
+        return replace(outcome, return_value=value) if isinstance(outcome, m.ToolReturn) else value
+
+    async def handle_deferred_tool_calls(
+        self, ctx: Any, *, requests: DeferredToolRequests
+    ) -> DeferredToolResults | None:
+        """Tools with `requires_approval` are approved in the chat."""
+        answers = {}
+        for call in requests.approvals:
+            await self.job.emit(_started(call))
+            answers[call.tool_call_id] = await self.job.run.channel.approve(call.tool_call_id)
+        return requests.build_results(approvals=answers) if answers else None
+
+    async def final_text(self, output: Any) -> str | None:
+        """Only an output that was not streamed as it stands is returned."""
+        if isinstance(output, DeferredToolRequests):
+            raise setup_error(_("The agent called a tool that this site cannot run."))
+        if isinstance(output, str):
+            return None if output.strip() == "".join(self._text).strip() else output
+        if output is None or isinstance(output, m.BinaryContent):
+            return None
+        return await shown_as_json(output, self.job.run)
+
+
+def _started(call: m.BaseToolCallPart) -> RunEvent:
+    return RunEvent.tool_started(call.tool_name, _args(call), call.tool_call_id)
+
+
+def _args(call: m.BaseToolCallPart) -> dict[str, Any]:
+    try:
+        return call.args_as_dict()
+    except (ValueError, AssertionError):
+        return {}
+
+
+def _for_model(result: ToolResult) -> Any:
+    if result.error:
+        raise exceptions.ToolFailed(result.error)
+    return result.text

@@ -1,5 +1,6 @@
-"""The options and the failures that the built-in agent and the adapters have in common."""
+"""What the built-in agent and the adapters share: options, the system prompt, and failures."""
 
+import json
 import logging
 from collections.abc import Sequence
 
@@ -8,7 +9,7 @@ from django.utils.translation import gettext as _
 from django_aiui.conf import config
 from django_aiui.providers.base import BaseProvider, ProviderError
 from django_aiui.providers.context import RunContext
-from django_aiui.providers.endpoint import ModelError
+from django_aiui.providers.endpoint import ModelError, setup_error
 from django_aiui.providers.events import RunEvent
 from django_aiui.providers.tools import ToolNameError, resolver
 from django_aiui.providers.tools.definition import ToolOrName, as_tool
@@ -48,12 +49,32 @@ class AgentProvider(BaseProvider):
 def model_or_default(model: str) -> str:
     if model := model or config().MODEL:
         return model
-    raise ProviderError(_("No model is named. Set AIUI_MODEL, or give the agent a model."))
+    raise setup_error(_("No model is named. Set AIUI_MODEL, or give the agent a model."))
+
+
+def step_limit_error(option: str) -> ProviderError:
+    hint = _("The agent reached its limit: %(option)s.") % {"option": option}
+    return ProviderError(_("The assistant stopped after too many steps."), hint=hint)
 
 
 def failure(error: ProviderError, run: RunContext) -> RunEvent:
     """The event that ends a run with `error`."""
-    if not isinstance(error, ModelError):
-        return RunEvent.failed(str(error))
-    logger.warning("The model server failed run %s: %s", run.run_id, error.fault)
-    return RunEvent.failed(str(error), detail=error.detail)
+    detail = ""
+    if isinstance(error, ModelError):
+        logger.warning("The model server failed run %s: %s", run.run_id, error.fault)
+        detail = error.detail
+    return RunEvent.failed(str(error), hint=error.hint, detail=detail)
+
+
+def system_prompt(run: RunContext, instructions: str = "") -> str:
+    """From the agent's fields and the page's context. `instructions` is for an agent with none."""
+    agent = run.agent
+    page = json.dumps(dict(run.page), ensure_ascii=False, default=str) if run.page else ""
+    sections = (
+        agent.role and f"Your role: {agent.role}",
+        agent.goal and f"Your goal: {agent.goal}",
+        agent.backstory and f"Your background: {agent.backstory}",
+        agent.instructions or instructions,
+        page and f"Data about the page that the user has open: {page}",
+    )
+    return "\n\n".join(filter(None, sections))

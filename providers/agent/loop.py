@@ -8,11 +8,16 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from django_aiui.providers.agent import instructions as words
-from django_aiui.providers.agent.answer import Answer
-from django_aiui.providers.agent.base import AgentProvider, failure, model_or_default
+from django_aiui.providers.agent.base import (
+    AgentProvider,
+    failure,
+    model_or_default,
+    step_limit_error,
+    system_prompt,
+)
 from django_aiui.providers.agent.prompt import Feature, Prompt
-from django_aiui.providers.agent.requests import ALL_IMAGES, Lacking, Requests
+from django_aiui.providers.agent.requests import ALL_IMAGES, MissingFeatures, ModelRequests
+from django_aiui.providers.agent.stream import HiddenOutput, ModelStream
 from django_aiui.providers.agent.tool_calls import run_calls
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.context import RunContext
@@ -22,6 +27,18 @@ from django_aiui.providers.tools import resolver
 from django_aiui.providers.tools.builtin import builtin_tools
 
 logger = logging.getLogger(__name__)
+
+ABOUT_TOOLS = (
+    "The user already sees every image and file that a tool returns, so do not link or embed them."
+)
+CRITIQUE = (
+    "Review your last answer against my request, for errors, omissions and unclear parts. "
+    "List what should change, briefly. If nothing should, reply with only: OK"
+)
+REVISE = (
+    "Now write the improved answer in full, in the language of the original. "
+    "Do not mention the review."
+)
 
 
 class BuiltinAgent(AgentProvider):
@@ -47,7 +64,7 @@ class BuiltinAgent(AgentProvider):
         self.params = params or {}
         self.max_steps = max_steps
         self.vision = vision
-        self._lacking: Lacking = {}
+        self._lacking: MissingFeatures = {}
 
     def check(self) -> list[str]:
         return [*self.endpoint.check(), *super().check()]
@@ -56,14 +73,16 @@ class BuiltinAgent(AgentProvider):
         run: RunContext = context["run"]
         try:
             requests = await self._prepare(message, run)
-            said = ""
+            said, hidden = "", HiddenOutput(run.channel)
             for step in range(self.max_steps + 1):
                 response = await requests.open()
                 if step == 0:
                     for notice in self._notices(requests, run):
                         yield RunEvent.narration(notice)
                 # Without a break, the text on both sides of a card would run together in `content`.
-                answer = Answer(requests.model, lead_in="\n\n" if said[-1:].strip() else "")
+                answer = ModelStream(
+                    requests.model, hidden, lead_in="\n\n" if said[-1:].strip() else ""
+                )
                 async with aclosing(answer.read(response)) as events:
                     async for event in events:
                         yield event
@@ -72,36 +91,37 @@ class BuiltinAgent(AgentProvider):
                 if not (calls := answer.tool_calls.calls):
                     break
                 if step == self.max_steps:
-                    limit = _("The agent stopped after %(count)d rounds of tool calls.")
-                    raise ProviderError(limit % {"count": self.max_steps})
+                    raise step_limit_error(f"max_steps={self.max_steps}")
                 requests.prompt.name_calls(calls)
                 results = await run_calls(calls, requests.tools, run)
                 reasoning = "".join(answer.reasoning_content)
                 requests.prompt.add_step(answer.text, reasoning, calls, results)
             if not (step or answer.text or answer.has_images):
-                raise ProviderError(_("The model sent an empty reply."))
+                raise ProviderError(
+                    _("The assistant gave no answer."), hint=_("The model sent an empty reply.")
+                )
             if run.agent.reflection and answer.text.strip():
-                async with aclosing(_reflect(requests, answer.text, run)) as events:
+                async with aclosing(_reflect(requests, answer.text, hidden, run)) as events:
                     async for event in events:
                         yield event
         except ProviderError as error:
             yield failure(error, run)
 
-    async def _prepare(self, message: str, run: RunContext) -> Requests:
+    async def _prepare(self, message: str, run: RunContext) -> ModelRequests:
         model = model_or_default(run.agent.model or self.model)
         wanted = self.chosen_tools(run)
         tools = await resolver.resolve(
             [tool.name for tool in builtin_tools()] if wanted is None else wanted
         )
-        sections = [words.system_prompt(run, self.instructions), words.ABOUT_TOOLS if tools else ""]
+        sections = [system_prompt(run, self.instructions), ABOUT_TOOLS if tools else ""]
         prompt = Prompt("\n\n".join(filter(None, sections)), message, run, self.history_chars)
-        requests = Requests(self.endpoint, model, prompt, tools, self.params, self._lacking)
+        requests = ModelRequests(self.endpoint, model, prompt, tools, self.params, self._lacking)
         if not self.vision:
             requests.without |= ALL_IMAGES
         return requests
 
-    def _notices(self, requests: Requests, run: RunContext) -> list[str]:
-        """What the user would wrongly take the model to have."""
+    def _notices(self, requests: ModelRequests, run: RunContext) -> list[str]:
+        """Tells the user what was left out of the request."""
         notices = []
         if Feature.IMAGES in requests.without and any(f.kind == "image" for f in run.attachments):
             notices.append(_("The model could not take the attached image, and has not seen it."))
@@ -111,23 +131,25 @@ class BuiltinAgent(AgentProvider):
 
 
 async def _reflect(
-    requests: Requests, draft: str, run: RunContext
+    requests: ModelRequests, draft: str, hidden: HiddenOutput, run: RunContext
 ) -> AsyncGenerator[RunEvent, None]:
     """The critique shows as reasoning, and the revision replaces the draft once it is whole."""
     text = draft
     try:
-        for request in (words.CRITIQUE, words.REVISE):
+        for request in (CRITIQUE, REVISE):
             requests.prompt.add_exchange(text, request)
-            answer = Answer(requests.model)
+            answer = ModelStream(requests.model, hidden)
             async with aclosing(answer.read(await requests.open(may_call=False))) as events:
                 async for event in events:
                     if event.type is RunEventType.USAGE:
                         yield event
-                    elif event.token and request is words.CRITIQUE:
+                    elif event.token and request is CRITIQUE:
                         yield RunEvent.reasoning(event.token)
+                    elif event.token:
+                        hidden.add(len(event.token))
             answer.require_finished()
             text = answer.text
-            if not text.strip() or (request is words.CRITIQUE and text.strip(" .*\n") == "OK"):
+            if not text.strip() or (request is CRITIQUE and text.strip(" .*\n") == "OK"):
                 return
     except ProviderError:
         logger.warning("Reflection failed in run %s, which keeps its draft.", run.run_id)

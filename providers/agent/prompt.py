@@ -1,28 +1,94 @@
-"""The conversation of one run, as the messages that a model server accepts."""
+"""The conversation of one run, as messages in OpenAI's shape that a model server accepts."""
 
 import base64
 import json
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import groupby
+from typing import Any
 
-from django_aiui.providers.agent import instructions
-from django_aiui.providers.agent.messages import (
-    Json,
-    Step,
-    alternating,
-    as_parts,
-    size_of,
-    step_messages,
-    text_part,
-)
 from django_aiui.providers.agent.tool_calls import Call, new_call_id
 from django_aiui.providers.context import AttachedFile, PastMessage, PastToolCall, RunContext
 from django_aiui.providers.tools import ToolResult, result_text
+from django_aiui.providers.tools.definition import VALID_NAME
 from django_aiui.values import clean_text
 
+Json = dict[str, Any]
+
+IMAGE_CHARS = 20_000
+"""What an image counts as in the history's budget. It is set high to bound a request's bytes."""
 ABRIDGED_CHARS = 2000
 """What is kept of each tool result of an earlier turn that is too long."""
+
+NO_REPLY = "[No answer was given.]"
+UNFINISHED_CALL = "The call was stopped before it returned a result."
+TOOL_IMAGES = "[These images are from the tool results above. The user can see them too.]"
+
+
+@dataclass
+class Step:
+    """What a model said, and the calls that it then made, each with its result."""
+
+    text: str = ""
+    calls: list[tuple[Call, str]] = field(default_factory=list)
+    reasoning: str = ""
+
+
+def step_messages(step: Step, without_tools: bool) -> list[Json]:
+    text = clean_text(step.text).strip()
+    if without_tools or not step.calls:
+        told = [f"[{call.name}({call.text}) returned: {result}]" for call, result in step.calls]
+        return [{"role": "assistant", "content": clean_text("\n".join([text, *told]).strip())}]
+    calls = [_call_json(call) for call, result in step.calls]
+    said: Json = {"role": "assistant", "content": text or None, "tool_calls": calls}
+    if step.reasoning:
+        said["reasoning_content"] = clean_text(step.reasoning)
+    results = [
+        {"role": "tool", "tool_call_id": call.id, "content": clean_text(result)}
+        for call, result in step.calls
+    ]
+    return [said, *results]
+
+
+def _call_json(call: Call) -> Json:
+    """Servers refuse a history that holds a malformed call, even one that their model made."""
+    name = call.name if VALID_NAME.fullmatch(call.name) else "unknown"
+    function = {"name": name, "arguments": clean_text(call.text) if call.args else "{}"}
+    extra = {"extra_content": call.extra_content} if call.extra_content else {}
+    return {"id": call.id, "type": "function", "function": function, **extra}
+
+
+def alternating(messages: list[Json]) -> list[Json]:
+    """Join neighbours of one role."""
+    joined = []
+    for role, group in groupby(messages, lambda message: message["role"]):
+        same = list(group)
+        if role == "tool" or len(same) == 1:
+            joined += same
+            continue
+        contents = [message["content"] for message in same if message["content"]]
+        if all(isinstance(content, str) for content in contents):
+            joined.append({**same[-1], "content": "\n\n".join(contents)})
+        else:
+            joined.append({**same[-1], "content": [p for c in contents for p in as_parts(c)]})
+    return joined
+
+
+def text_part(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def as_parts(content: str | list[Json] | None) -> list[Json]:
+    if isinstance(content, list):
+        return content
+    return [text_part(content)] if content else []
+
+
+def size_of(message: Json) -> int:
+    parts = as_parts(message["content"])
+    said = sum(len(part["text"]) if "text" in part else IMAGE_CHARS for part in parts)
+    return said + sum(len(call["function"]["arguments"]) for call in message.get("tool_calls", ()))
 
 
 class Feature(Enum):
@@ -37,9 +103,7 @@ class Feature(Enum):
 
 
 @dataclass
-class _Said:
-    """A user's message."""
-
+class _UserMessage:
     text: str
     files: Sequence[AttachedFile] = ()
     earlier: bool = False
@@ -58,8 +122,8 @@ class Prompt:
         # An assistant's turn may hold no image, so the model's own last ones go in the user's.
         last = run.history[-1] if run.history else None
         self._own_images = last.attachments if last and last.role == "assistant" else ()
-        self._question = _Said(message, run.attachments)
-        self._since: list[_Said | Step] = []
+        self._question = _UserMessage(message, run.attachments)
+        self._since: list[_UserMessage | Step] = []
         self._messages: list[Json] = []
         self._made_for: tuple[frozenset[Feature], int] | None = None
         self._rendered = 0
@@ -80,10 +144,10 @@ class Prompt:
         answered = [(call, result.text) for call, result in zip(calls, results, strict=True)]
         self._since.append(Step(text, answered, reasoning))
         if images := [image for result in results for image in result.images]:
-            self._since.append(_Said(instructions.TOOL_IMAGES, images))
+            self._since.append(_UserMessage(TOOL_IMAGES, images))
 
     def add_exchange(self, answer: str, request: str) -> None:
-        self._since += [Step(answer), _Said(request)]
+        self._since += [Step(answer), _UserMessage(request)]
 
     async def messages(self, without: Set[Feature]) -> list[Json]:
         """Only what is new is rendered, unless `without` or the budget has changed."""
@@ -112,11 +176,11 @@ class Prompt:
         return alternating(messages)
 
     async def _earlier(self, without: Set[Feature]) -> list[Json]:
-        """The newest whole turns that fit. A turn gives up its bulk before it is left out."""
+        """The newest whole turns that fit. A turn is shortened before it is left out."""
         messages: list[Json] = []
         self.earlier_chars = 0
         for turn in _turns_from_newest(self._history):
-            for items, omitted in _ever_smaller(turn):
+            for items, omitted in _shorter_versions(turn):
                 rendered = await self._render(items, {*without, *omitted})
                 size = sum(map(size_of, rendered))
                 if self.earlier_chars + size <= self.budget:
@@ -127,16 +191,18 @@ class Prompt:
             messages[:0] = rendered
         return messages
 
-    async def _render(self, items: Sequence[_Said | Step], without: Set[Feature]) -> list[Json]:
+    async def _render(
+        self, items: Sequence[_UserMessage | Step], without: Set[Feature]
+    ) -> list[Json]:
         messages = []
         for item in items:
             if isinstance(item, Step):
                 messages += step_messages(item, Feature.TOOLS in without)
-            elif item.text is not instructions.TOOL_IMAGES or Feature.IMAGES not in without:
+            elif item.text is not TOOL_IMAGES or Feature.IMAGES not in without:
                 messages.append({"role": "user", "content": await self._content(item, without)})
         return messages
 
-    async def _content(self, said: _Said, without: Set[Feature]) -> str | list[Json]:
+    async def _content(self, said: _UserMessage, without: Set[Feature]) -> str | list[Json]:
         texts, images = [], []
         feature = Feature.EARLIER_IMAGES if said.earlier else Feature.IMAGES
         for file in said.files:
@@ -180,8 +246,10 @@ class Prompt:
         return self._contents[file.id]
 
 
-def _ever_smaller(turn: list[_Said | Step]) -> Iterator[tuple[list[_Said | Step], set[Feature]]]:
-    """The turn, with the files to omit. One that does not fit would hide all before it too."""
+def _shorter_versions(
+    turn: list[_UserMessage | Step],
+) -> Iterator[tuple[list[_UserMessage | Step], set[Feature]]]:
+    """The turn and the files to omit. Leaving a turn out would leave out all earlier ones too."""
     yield turn, set()
     yield turn, {Feature.EARLIER_IMAGES}
     no_files = {Feature.EARLIER_IMAGES, Feature.EARLIER_TEXT_FILES}
@@ -198,7 +266,7 @@ def _abridged(step: Step) -> Step:
     return replace(step, calls=[(call, start_of(result)) for call, result in step.calls])
 
 
-def _turns_from_newest(history: Sequence[PastMessage]) -> Iterator[list[_Said | Step]]:
+def _turns_from_newest(history: Sequence[PastMessage]) -> Iterator[list[_UserMessage | Step]]:
     steps: list[Step] = []
     for place in reversed(range(len(history))):
         message = history[place]
@@ -207,8 +275,8 @@ def _turns_from_newest(history: Sequence[PastMessage]) -> Iterator[list[_Said | 
             continue
         # Many chat templates insist on an assistant's words before each user's.
         if not steps or steps[-1].calls:
-            steps.append(Step(instructions.NO_REPLY))
-        yield [_Said(message.content, message.attachments, earlier=True), *steps]
+            steps.append(Step(NO_REPLY))
+        yield [_UserMessage(message.content, message.attachments, earlier=True), *steps]
         steps = []
 
 
@@ -219,7 +287,7 @@ def _past_steps(message: PastMessage, place: int) -> list[Step]:
             # Stored ids may repeat, or be another server's, in a form that this one refuses.
             call = Call(f"h{place:04}{order:04}", part.name, [result_text(dict(part.args))])
             stopped = part.status == "cancelled"
-            result = instructions.UNFINISHED_CALL if stopped else result_text(part.result)
+            result = UNFINISHED_CALL if stopped else result_text(part.result)
             steps[-1].calls.append((call, result))
         elif steps[-1].calls:
             steps.append(Step(part))

@@ -1,4 +1,4 @@
-"""Asks a model for an answer, giving up whatever its server turns out to refuse."""
+"""Asks a model for an answer, and asks again without any feature that its server refuses."""
 
 import logging
 import re
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 ALL_IMAGES = frozenset({Feature.IMAGES, Feature.EARLIER_IMAGES})
 REMEMBER_SECONDS = 600
-"""How long a refusal is believed, since the server behind a model's name can change."""
+"""How long a refusal is remembered, since the server behind a model's name can change."""
 
 _NO_TOOLS = re.compile(
     r"support(s|ed)?\W+(\w+\W+){0,2}(tool|function.call)|enable-auto-tool-choice|--jinja"
@@ -29,19 +29,19 @@ _NO_VISION = re.compile(
     r"image.inputs? (is|are) not|image_url is only|not (a )?multi.?modal"
     r"|support (images|image.input|vision|multi.?modal)"
 )
-"""Narrow, since one user's bad picture must not blind the model for everyone."""
-_FILES_TO_BLAME = (
+"""Narrow, so that one user's bad picture does not turn images off for everyone."""
+_SUSPECT_FILES = (
     {Feature.EARLIER_IMAGES},
     ALL_IMAGES,
     {Feature.EARLIER_IMAGES, Feature.EARLIER_TEXT_FILES},
     {*ALL_IMAGES, Feature.EARLIER_TEXT_FILES},
 )
 
-Lacking = dict[tuple[str, Feature], float]
+MissingFeatures = dict[tuple[str, Feature], float]
 """Until when each model is known to lack a feature."""
 
 
-class Requests:
+class ModelRequests:
     """One run's requests to one model."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Requests:
         prompt: Prompt,
         tools: Sequence[Tool],
         params: Mapping[str, Any],
-        lacking: Lacking,
+        lacking: MissingFeatures,
     ) -> None:
         self.model = model
         self.prompt = prompt
@@ -67,10 +67,10 @@ class Requests:
     async def open(self, *, may_call: bool = True) -> "ClientResponse":
         """The response to the prompt as it stands. Raises `ModelError`."""
         learned: set[Feature] = set()
-        blamed: set[Feature] = set()
+        suspected: set[Feature] = set()
         guesses: list[set[Feature]] | None = None
         while True:
-            body = await self._body(self.without | learned | blamed, may_call)
+            body = await self._body(self.without | learned | suspected, may_call)
             try:
                 response = await self._endpoint.open("chat/completions", body)
             except ModelError as error:
@@ -86,10 +86,10 @@ class Requests:
                     guesses = self._guesses(error)
                 if not guesses:
                     raise
-                blamed = guesses.pop(0)
+                suspected = guesses.pop(0)
             else:
                 self._remember(learned)
-                self.without |= learned | blamed
+                self.without |= learned | suspected
                 return response
 
     async def _body(self, without: set[Feature], may_call: bool) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class Requests:
         if Feature.USAGE not in without:
             body["stream_options"] = {"include_usage": True}
         if self.tools and Feature.TOOLS not in without:
-            body["tools"] = [offer(tool) for tool in self.tools]
+            body["tools"] = [tool_schema(tool) for tool in self.tools]
             if not may_call:
                 body["tool_choice"] = "none"
         return body
@@ -117,10 +117,10 @@ class Requests:
         return set()
 
     def _guesses(self, error: ModelError) -> list[set[Feature]]:
-        """Sets of files to try without, the least missed first, lest one spoil every later turn."""
+        """Files to leave out, old ones first: one bad file would otherwise fail every turn."""
         if error.fault == "server" and not _ABOUT_IMAGES.search(error.reason.lower()):
             return []
-        present = (frozenset(self.prompt.used & files) for files in _FILES_TO_BLAME)
+        present = (frozenset(self.prompt.used & files) for files in _SUSPECT_FILES)
         return [set(files) for files in dict.fromkeys(present) if files]
 
     def _remember(self, features: set[Feature]) -> None:
@@ -129,6 +129,6 @@ class Requests:
             self._lacking[self.model, feature] = time.monotonic() + REMEMBER_SECONDS
 
 
-def offer(tool: Tool) -> dict[str, Any]:
+def tool_schema(tool: Tool) -> dict[str, Any]:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", "function": function}

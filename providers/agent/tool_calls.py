@@ -41,7 +41,7 @@ class Call:
 
     @property
     def whole(self) -> bool:
-        """Asked at every piece if a server repeats the name, so it seldom joins them all."""
+        """Checks the last character first, since some servers make this run for every piece."""
         last = next(filter(None, map(str.rstrip, reversed(self.pieces))), "")
         return last.endswith("}") and self.args is not None
 
@@ -62,7 +62,8 @@ class CallAssembler:
     def calls(self) -> list[Call]:
         return [call for call in self._calls if call.text or not call.repeats_name]
 
-    def add(self, piece: Mapping[str, Any]) -> None:
+    def add(self, piece: Mapping[str, Any]) -> int:
+        """Returns how many characters the piece adds."""
         function = piece.get("function") or {}
         call_id, name = piece.get("id") or "", function.get("name") or ""
         call = self._open.get(piece.get("index"))
@@ -70,10 +71,13 @@ class CallAssembler:
             call = self._begin(piece, Call())
         elif name and call.whole:
             call = self._begin(piece, Call(repeats_name=True))
+        added = 0 if call.id or call.name else len(call_id) + len(name)
         call.id, call.name = call.id or call_id, call.name or name
         call.extra_content = call.extra_content or piece.get("extra_content")
         if arguments := function.get("arguments"):
             call.pieces.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+            added += len(call.pieces[-1])
+        return added
 
     def _begin(self, piece: Mapping[str, Any], call: Call) -> Call:
         self._calls.append(call)

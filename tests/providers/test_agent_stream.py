@@ -1,5 +1,6 @@
 import gc
 import json
+import re
 import warnings
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from django_aiui.chat.messages.parts import ElementPart
 from django_aiui.providers import tool
 from django_aiui.providers.agent import BuiltinAgent
-from django_aiui.providers.agent.think_tags import ThinkTags
+from django_aiui.providers.agent.stream import ThinkTags
 from django_aiui.testing import run_turn
 from django_aiui.testing.model_server import ToolCall, Turn
 from tests.harness.processes import free_port
@@ -90,7 +91,7 @@ def test_an_error_in_the_stream_keeps_the_text(builtin):
 
 
 def test_an_empty_reply_is_a_failure(builtin):
-    assert "empty reply" in builtin(Turn())("Hi").error
+    assert "no answer" in builtin(Turn())("Hi").error
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,7 @@ def test_text_on_both_sides_of_a_card_does_not_run_together(builtin):
 def test_stops_at_the_cap_on_steps(builtin):
     reply = builtin(lambda request: calls("stock", item="pen"), tools=[stock], max_steps=3)("Hi")
     assert (len(cards(reply)), reply.status) == (3, "failed")
-    assert "3 rounds" in reply.error
+    assert "too many steps" in reply.error and "max_steps=3" in stored_run(reply).error_detail
 
 
 def test_a_streamed_image_is_stored(builtin):
@@ -144,11 +145,34 @@ def test_a_streamed_image_is_stored(builtin):
         (400, "The maximum context length is 8 tokens", "more than the model can read", 1),
     ],
 )
-def test_names_the_cause_of_a_failure(builtin, model, caplog, status, said, told, tries):
+def test_names_the_cause_of_a_failure_to_staff(
+    builtin, model, user, caplog, status, said, told, tries
+):
+    user.is_staff = True
     reply = builtin(lambda request: Turn(status=status, error=said))("Hi")
     assert told in reply.error and len(model.requests) == tries
     assert said not in reply.error + caplog.text
     assert said in stored_run(reply).error_detail
+
+
+@pytest.mark.parametrize("status", [400, 401, 402, 404, 429, 503])
+def test_a_customer_is_told_nothing_of_servers_or_settings(builtin, status):
+    reply = builtin(lambda request: Turn(status=status))("Hi")
+    assert reply.status == "failed" and not re.search("server|API|_", reply.error)
+    assert "model" in stored_run(reply).error_detail.lower()
+
+
+def test_a_line_with_no_end_is_cut_off_at_its_limit(builtin, model):
+    line = [b'data: {"choices": "', *[b"a" * 2**20] * 300]
+    reply = builtin(Turn("So far", chunks=line, hang=True))("Hi")
+    assert (reply.status, reply.content) == ("failed", "So far")
+    assert "64 MB" in stored_run(reply).error_detail and model.closed.wait(30)
+
+
+def test_keep_alive_comments_are_no_activity(builtin, settings):
+    settings.AIUI = {"IDLE_TIMEOUT": 0.5}
+    reply = builtin(Turn(chunks=[b": PROCESSING\n\n"] * 2000, delay=0.05))("Hi")
+    assert "IDLE_TIMEOUT" in stored_run(reply).error_detail
 
 
 def test_a_passing_failure_is_retried(builtin):

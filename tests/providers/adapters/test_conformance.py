@@ -18,7 +18,7 @@ from django_aiui.testing.model_server import ToolCall, Turn
 from tests.harness.processes import free_port
 from tests.harness.site import make_user
 from tests.providers.adapters import backends
-from tests.providers.adapters.doors import edit, finish, happens, sent, start, stop, upload
+from tests.providers.adapters.turns import edit, finish, happens, sent, start, stop, upload
 from tests.providers.replies import calls, cards, images_in, png, png_url, reasoning, stored_run
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -108,7 +108,8 @@ def test_a_model_error_fails_the_run_and_keeps_its_words_for_the_admin(make, cha
     reply = chat(make([]), lambda request: Turn(status=401, error="Bad key sk-secret"))("Hi")
     assert reply.status == "failed" and "sk-secret" not in reply.error + caplog.text
     assert "sk-secret" in stored_run(reply).error_detail
-    assert make is backends.callbacks or "API key" in reply.error
+    assert "API" not in reply.error
+    assert make is backends.callbacks or "OPENAI_API_KEY" in stored_run(reply).error_detail
 
 
 @every_provider
@@ -264,6 +265,32 @@ def test_a_call_that_was_cut_short_never_runs(make, chat):
     turn = Turn(tool_calls=[ToolCall("stock", '{"item": "pe')], finish_reason="length")
     reply = chat(make([stock]), turn)("Hi")
     assert "cut off" in reply.error and not cards(reply)
+
+
+def call_in_pieces(*pieces, **turn):
+    """A call to `stock`, whose item comes in these pieces."""
+    opening = {"id": "a", "type": "function", "function": {"name": "stock", "arguments": ""}}
+    rest = [{"function": {"arguments": text}} for text in ('{"item": "', *pieces, '"}')]
+    chunks = [{"tool_calls": [{"index": 0, **piece}]} for piece in (opening, *rest)]
+    return Turn(chunks=chunks, finish_reason="tool_calls", **turn)
+
+
+@every_agent
+def test_a_model_that_streams_arguments_slowly_is_not_taken_for_silent(make, chat, settings):
+    send = chat(make([stock]), "Ready.", call_in_pieces(*"a" * 50, delay=0.1), "Done.")
+    send("The first run loads the framework, which takes a while.")
+    settings.AIUI = {"IDLE_TIMEOUT": 2}
+    reply = send("Go")
+    assert (reply.content, [card.args for card in cards(reply)]) == ("Done.", [{"item": "a" * 50}])
+
+
+@every_agent
+def test_arguments_with_no_end_are_cut_off_at_the_limit(make, chat, model, settings):
+    settings.AIUI = {"MAX_REPLY_CHARS": 10_000}
+    turn = call_in_pieces(*["a" * 1000] * 30, text="So far", hang=True, delay=0.01)
+    reply = chat(make([stock]), turn)("Go")
+    assert (reply.status, reply.content, cards(reply)) == ("failed", "So far", [])
+    assert "MAX_REPLY_CHARS" in stored_run(reply).error_detail and model.closed.wait(30)
 
 
 @every_agent

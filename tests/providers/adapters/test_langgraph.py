@@ -8,7 +8,7 @@ from django_aiui.chat.messages.parts import ElementPart, QuestionPart
 from django_aiui.providers import tool
 from django_aiui.testing.model_server import Turn
 from tests.providers.adapters.backends import chat_model, langgraph
-from tests.providers.adapters.doors import edit, finish, happens, sent, start, stop
+from tests.providers.adapters.turns import edit, finish, happens, sent, start, stop
 from tests.providers.replies import calls, cards, png_url, reasoning, stored_run
 
 adapter = pytest.importorskip("django_aiui.providers.adapters.langgraph", exc_type=ImportError)
@@ -61,7 +61,8 @@ def test_an_interrupt_is_a_question(chat):
     )
     asked = [(part.question, part.options) for part in reply.each(QuestionPart)]
     assert (asked, reply.content) == ([("Colour?", ["red", "blue"]), ("Size?", [])], "red L")
-    assert "needs a checkpointer" in chat(Provider(agent=graph_of(choose)))("Go").error
+    reply = chat(Provider(agent=graph_of(choose)))("Go")
+    assert "needs a checkpointer" in stored_run(reply).error_detail
 
 
 @pytest.mark.parametrize(("answer", "status"), [("Approve", "done"), ("Deny", "failed")])
@@ -170,7 +171,7 @@ def test_a_factory_gets_the_model_instructions_and_tools(chat, model):
 
 def test_tools_that_a_finished_graph_cannot_take_are_not_dropped_in_silence(chat):
     provider = Provider(agent=create_agent(chat_model()), tools=["calculator"])
-    assert "`tools`" in chat(provider)("Hi").error
+    assert "`tools`" in stored_run(chat(provider)("Hi")).error_detail
 
 
 def test_our_tool_never_runs_without_its_permission(chat):

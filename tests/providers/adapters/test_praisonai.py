@@ -8,8 +8,8 @@ from django_aiui.providers import tool
 from django_aiui.testing.model_server import Turn
 from tests.harness.processes import ROOT
 from tests.harness.site import make_user
-from tests.providers.adapters.doors import finish, happens, sent, start, stop
-from tests.providers.replies import calls, cards, png_url
+from tests.providers.adapters.turns import finish, happens, sent, start, stop
+from tests.providers.replies import calls, cards, png_url, stored_run
 
 praisonai = pytest.importorskip("django_aiui.providers.adapters.praisonai", exc_type=ImportError)
 sdk = pytest.importorskip("praisonaiagents")
@@ -64,7 +64,7 @@ def test_a_team_shows_each_member_and_keeps_nothing_for_the_next_user(chat, mode
 
 def test_a_members_error_ends_the_team(chat, model):
     reply = chat(Provider(agent=team), Turn(status=401))("Hi")
-    assert "API key" in reply.error and len(model.requests) == 1
+    assert "API key" in stored_run(reply).error_detail and len(model.requests) == 1
     assert [part.status for part in reply.each(MemberPart)] == ["failed"]
 
 
@@ -99,7 +99,8 @@ def test_file_memory_is_not_shared_between_users(memory, chat, model):
 
 def test_a_memory_that_cannot_be_split_by_user_is_refused(chat, model):
     provider = Provider(agent=agent(memory=sdk.MemoryConfig(backend="sqlite", user_id="shop")))
-    assert "share this agent's memory" in chat(provider)("Hi").error and not model.requests
+    reply = chat(provider)("Hi")
+    assert "share this agent's memory" in stored_run(reply).error_detail and not model.requests
 
 
 def test_rules_in_the_servers_folder_stay_out_of_the_prompt(chat, model, tmp_path):
@@ -172,7 +173,7 @@ def test_an_image_agents_picture_is_an_element(chat, model):
     [part] = send("A boat").each(ElementPart)
     assert (part.element["alt"], part.element["width"]) == ("A boat", 64)
     model.image = Turn(status=401)
-    assert "API key" in send("Another").error
+    assert "API key" in stored_run(send("Another")).error_detail
 
 
 def test_an_image_agent_may_answer_with_a_dict(chat):
@@ -197,4 +198,4 @@ def test_importing_it_leaves_the_sites_logging_alone():
 def test_an_agent_that_runs_out_of_steps_says_so(chat, model):
     clerk = Provider(agent=agent(tools=[stock]))
     reply = chat(clerk, lambda _: calls("stock", item="a" * len(model.requests)))("Count them all")
-    assert (reply.status, reply.error) == ("failed", "The agent stopped at its limit of steps.")
+    assert (reply.status, reply.error) == ("failed", "The assistant stopped after too many steps.")

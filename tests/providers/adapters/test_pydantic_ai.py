@@ -4,7 +4,7 @@ import pytest
 
 from django_aiui.chat.messages.parts import ElementPart
 from django_aiui.providers import tool
-from tests.providers.adapters.doors import sent
+from tests.providers.adapters.turns import sent
 from tests.providers.replies import calls, cards, png, stored_run
 
 sdk = pytest.importorskip("pydantic_ai")

@@ -1,20 +1,26 @@
-"""Makes a PraisonAI agent's model calls on the run's loop, where they stream and can be stopped."""
+"""The thread in which a PraisonAI agent runs.
+
+Its model calls are made on the run's event loop, where they stream and can be stopped.
+"""
 
 import copy
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import aclosing
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from asgiref.sync import sync_to_async
+from django.db import connections
 from openai.types.chat import ChatCompletion
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
 from pydantic_core import to_jsonable_python
 
 from django_aiui.providers.adapters import praisonai_sdk as sdk
-from django_aiui.providers.adapters.base import Escape, model_error
-from django_aiui.providers.adapters.praisonai_bridge import Bridge, Voice
-from django_aiui.providers.agent.answer import Answer
-from django_aiui.providers.agent.messages import Json
+from django_aiui.providers.adapters.base import Job, PassThrough, model_error
+from django_aiui.providers.agent.prompt import Json, as_parts
+from django_aiui.providers.agent.stream import ModelStream
 from django_aiui.providers.agent.tool_calls import new_call_id
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.endpoint import Endpoint, ModelError
@@ -22,13 +28,88 @@ from django_aiui.providers.events import RunEvent, RunEventType
 
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 _REQUEST_KEYS = frozenset(CompletionCreateParamsBase.__annotations__) | {"extra_body"}
+_TEAM_TYPES = {
+    RunEventType(kind.removeprefix("team_")): kind
+    for kind in RunEventType
+    if kind.startswith("team_")
+}
+
+
+async def in_own_thread(work: Callable[[], Any]) -> Any:
+    """Not in the tools' pool: agents wait for their tools, so enough of them would deadlock it."""
+
+    def run() -> Any:
+        try:
+            return work()
+        except PassThrough as passed:
+            raise passed.error from None
+        finally:
+            connections.close_all()
+
+    pool = ThreadPoolExecutor(1, thread_name_prefix="aiui-praisonai")
+    try:
+        return await sync_to_async(run, thread_sensitive=False, executor=pool)()
+    finally:
+        pool.shutdown(wait=False)
+
+
+class AgentThread:
+    """The state that a run's agents share, and their calls to the run's event loop."""
+
+    def __init__(self, job: Job, messages: list[Json], memory_is_scoped: bool) -> None:
+        self.job = job
+        *self.history, last = messages
+        parts = as_parts(last["content"])
+        self.prompt = "\n\n".join(part["text"] for part in parts if "text" in part)
+        self.images = [part for part in parts if "text" not in part]
+        self.memory_is_scoped = memory_is_scoped
+        self.failure: Exception | None = None
+        self._pending: set[Future[Any]] = set()
+        self._stopped = False
+
+    def stop(self) -> None:
+        self._stopped = True
+        for future in list(self._pending):
+            future.cancel()
+
+    def wait(self, work: Coroutine[Any, Any, Any]) -> Any:
+        """Await `work` on the run's loop. Once the run has stopped, the agent is unwound."""
+        if self._stopped:
+            work.close()
+            raise PassThrough(CancelledError())
+        future = self.job.submit(work)
+        self._pending.add(future)
+        if self._stopped:
+            future.cancel()
+        try:
+            return future.result()
+        except CancelledError as error:
+            raise PassThrough(error) from None
+        finally:
+            self._pending.discard(future)
+
+
+@dataclass
+class MemberChannel:
+    """The run's channel as one agent has it: a team member's events carry its name."""
+
+    job: Job
+    member: str
+
+    async def emit(self, event: RunEvent) -> None:
+        if self.member and (kind := _TEAM_TYPES.get(event.type)):
+            event = replace(event, type=kind, agent_name=self.member)
+        await self.job.emit(event)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.job.run.channel, name)
 
 
 class ModelCalls:
-    """Takes over those of `agent`, which is a private copy."""
+    """Replaces the model calls of `agent`, which is a private copy."""
 
-    def __init__(self, bridge: Bridge, voice: Voice, agent: sdk.Agent) -> None:
-        self.bridge, self.voice, self.agent = bridge, voice, agent
+    def __init__(self, thread: AgentThread, channel: MemberChannel, agent: sdk.Agent) -> None:
+        self.thread, self.channel, self.agent = thread, channel, agent
         self.last_text: str | None = None
         """The last answer, if the user saw it."""
         self.wanted_tools = False
@@ -45,12 +126,12 @@ class ModelCalls:
 
     def _model_call(self, work: Coroutine[Any, Any, Any]) -> Any:
         try:
-            return self.bridge.wait(work)
+            return self.thread.wait(work)
         except ProviderError as error:
-            self.bridge.failure = error
+            self.thread.failure = error
             if self.agent.fallback_models and isinstance(error, ModelError):
                 raise RuntimeError(error.detail) from None
-            raise Escape(error) from None
+            raise PassThrough(error) from None
 
     async def _complete(self, endpoint: Endpoint, **params: Any) -> ChatCompletion:
         """Blocking is harmless here: the SDK makes a loop for this one call."""
@@ -95,6 +176,8 @@ class ModelCalls:
                 async for chunk in stream:
                     chunks.append(chunk)
                     await self._show(*answer.feed(chunk.model_dump(exclude_none=True)))
+        except ProviderError:
+            raise
         except Exception as error:
             if not chunks:
                 raise model_error(error, params["model"]) from error
@@ -108,10 +191,10 @@ class ModelCalls:
         whole.choices[0].message.content = answer.text or None
         return whole
 
-    def _next_answer(self, model: str) -> Answer:
+    def _next_answer(self, model: str) -> ModelStream:
         self._usage = {}
-        self.voice.job.next_answer()
-        return Answer(model)
+        self.channel.job.next_answer()
+        return ModelStream(model, self.channel.job.hidden)
 
     @property
     def _reviews(self) -> bool:
@@ -122,10 +205,12 @@ class ModelCalls:
         for event in events:
             if event.type is RunEventType.USAGE:
                 self._usage = event.extra_data or {}
-            if not (self._reviews and event.token):
-                await self.voice.emit(event)
+            if self._reviews and event.token:
+                self.channel.job.hidden.add(len(event.token))
+            else:
+                await self.channel.emit(event)
 
-    def _completion(self, answer: Answer) -> Json:
+    def _completion(self, answer: ModelStream) -> Json:
         answer.require_finished()
         self.last_text = None if self._reviews else answer.text
         calls = [

@@ -1,4 +1,4 @@
-"""What a LangGraph run says and does, as our events."""
+"""Turns a LangGraph run's messages, tool calls and interrupts into our events."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -14,8 +14,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from django_aiui.providers.adapters.base import Job, shown_as_json
-from django_aiui.providers.agent.answer import require_finished
-from django_aiui.providers.agent.think_tags import ThinkTags
+from django_aiui.providers.agent.stream import ThinkTags, require_finished
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.events import RunEvent
 from django_aiui.providers.tools import refuse_call, result_text
@@ -24,8 +23,8 @@ _AT_LENGTH = ("length", "max_tokens", "incomplete")
 _PROVIDERS_WITH_REASONS = ("openai", "anthropic")
 
 
-class Relay(AsyncCallbackHandler):
-    """Turns one run of a graph into our events. A sync node calls back from a loop of its own."""
+class GraphEvents(AsyncCallbackHandler):
+    """One for each run. A sync node calls back from a loop of its own."""
 
     raise_error = run_inline = True
     ignore_chain = True
@@ -53,14 +52,14 @@ class Relay(AsyncCallbackHandler):
             self._message_id = message.id
             self.job.next_answer()
         if isinstance(message.content, str) and not message.additional_kwargs:
-            await self._say(*self._tags.split(message.content))
+            await self._emit_text(*self._tags.split(message.content))
             return
         blocks: list[Any] = message.content_blocks
         for block in blocks:
             if block["type"] == "text":
-                await self._say(*self._tags.split(block["text"]))
+                await self._emit_text(*self._tags.split(block["text"]))
             elif block["type"] == "reasoning":
-                await self._say(block.get("reasoning", ""), "")
+                await self._emit_text(block.get("reasoning", ""), "")
             elif block["type"] in ("image", "audio", "video", "file"):
                 await self.job.emit(RunEvent.element(block))
 
@@ -68,13 +67,13 @@ class Relay(AsyncCallbackHandler):
         for update in updates.values():
             if isinstance(update, dict) and (output := update.get("structured_response")):
                 self.job.next_answer()
-                await self._say("", await shown_as_json(output, self.job.run))
+                await self._emit_text("", await shown_as_json(output, self.job.run))
 
     async def flush(self) -> None:
-        await self._say(*self._tags.flush())
+        await self._emit_text(*self._tags.flush())
         self._tags = ThinkTags()
 
-    async def _say(self, reasoning: str, text: str) -> None:
+    async def _emit_text(self, reasoning: str, text: str) -> None:
         if reasoning:
             await self.job.emit(RunEvent.reasoning(reasoning))
         if text:
@@ -116,8 +115,10 @@ class Relay(AsyncCallbackHandler):
     async def on_chat_model_start(self, *args: Any, metadata: Any = None, **kwargs: Any) -> None:
         self.model, self.answering = (metadata or {}).get("ls_model_name", ""), False
 
-    async def on_llm_new_token(self, token: Any, **kwargs: Any) -> None:
+    async def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
         self.answering = True
+        for call in getattr(getattr(chunk, "message", None), "tool_call_chunks", ()):
+            self.job.hidden.add(len(call["name"] or "") + len(call["args"] or ""))
         # A sync node cannot be cancelled, and before Python 3.12 the `wait_for` around each chunk
         # loses a cancellation that arrives with one.
         if self._task and (self._task.cancelling() or self._task.done()):

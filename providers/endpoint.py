@@ -1,0 +1,213 @@
+"""Requests to an OpenAI-compatible server, with retries, and their failures sorted by cause.
+
+This uses aiohttp itself: through the `openai` package a request takes over twice the CPU time.
+"""
+
+import asyncio
+import json
+import os
+import random
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+import orjson
+from django.utils.translation import gettext as _
+
+from django_aiui.providers.base import ProviderError
+from django_aiui.providers.connections import session
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+
+OPENAI = "https://api.openai.com/v1"
+RETRIES = 2
+MAX_WAIT = 20
+MAX_ERROR_BYTES = 20_000
+MAX_JSON_MB = 64
+"""For one line of a stream, or a response that is not streamed. Either may hold images."""
+
+Fault = Literal[
+    "unreachable", "key", "model", "address", "quota", "rate", "too_long", "server", "refused"
+]
+
+_UNKNOWN_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown|no such|not a valid) model"
+    r"|model\b.{0,120}(not found|not exist)"
+)
+_TOO_LONG = re.compile(
+    r"context.(length|size|window)|too (long|large for model)|too many tokens|token count.*exceeds"
+)
+_UNSUPPORTED = re.compile(r"not support|unsupported|that support|only supported|requires --")
+
+
+class ModelError(ProviderError):
+    """The server's own words may quote a key, so they are in `detail`, which is for the admin."""
+
+    def __init__(self, fault: Fault, model: str, reason: str, status: int = 0) -> None:
+        message, hint = _wording(fault)
+        super().__init__(message, hint=hint % {"model": model})
+        self.fault = fault
+        self.reason = reason
+        self.detail = f"HTTP {status}: {reason}" if status else reason
+        self.add_note(f"{self.hint}\n{self.detail}")
+
+    @property
+    def unsupported(self) -> bool:
+        """Whether the server says that it lacks a feature."""
+        return bool(_UNSUPPORTED.search(self.reason.lower()))
+
+    @classmethod
+    def from_response(cls, status: int, body: bytes, model: str) -> "ModelError":
+        text = body[:MAX_ERROR_BYTES].decode(errors="replace")
+        try:
+            reason = _message(json.loads(text)) or text
+        except ValueError:
+            reason = text
+        return cls(_classify(status, text.lower()), model, reason[:2000], status)
+
+
+def _message(body: Any) -> str:
+    match body:
+        case {"error": inner} | {"message": inner} | {"detail": str(inner)} | [inner]:
+            return _message(inner)
+    return body if isinstance(body, str) else ""
+
+
+def _classify(status: int, text: str) -> Fault:
+    if status == 402 or "insufficient_quota" in text:
+        return "quota"
+    if status == 429:
+        return "rate"
+    if status == 413 or _TOO_LONG.search(text):
+        return "too_long"
+    if _UNKNOWN_MODEL.search(text):
+        return "model"
+    if status in (401, 403) or "api key" in text:
+        return "key"
+    # llama.cpp says with a 500, and OpenRouter with a 404, that a model lacks a feature.
+    if status in (400, 415, 422) or _UNSUPPORTED.search(text):
+        return "refused"
+    return "address" if 300 <= status <= 405 else "server"
+
+
+def _wording(fault: Fault) -> tuple[str, str]:
+    """What any user is told, and what staff are told too."""
+    match fault:
+        case "unreachable":
+            return (
+                _("The assistant cannot be reached. Try again in a moment."),
+                _("Is the model server running at OPENAI_BASE_URL?"),
+            )
+        case "rate":
+            return (
+                _("The assistant is busy. Try again in a moment."),
+                _("The model server's rate limit was reached."),
+            )
+        case "server":
+            return _("Something went wrong. Try again in a moment."), _(
+                "The model server had an error."
+            )
+        case "refused":
+            return _("The assistant could not answer this."), _(
+                "The model server refused the request."
+            )
+        case "too_long":
+            return _(
+                "This is more than the model can read at once. Try a shorter message or file."
+            ), ""
+        case "key":
+            hint = _("The model server did not accept the API key. Check OPENAI_API_KEY.")
+        case "model":
+            hint = _("The model server has no model named '%(model)s'.")
+        case "address":
+            hint = _("No model API answers at OPENAI_BASE_URL. It usually ends in /v1.")
+        case "quota":
+            hint = _("The account at the model server has run out of credit.")
+    return str(setup_error(hint)), hint
+
+
+def setup_error(hint: str) -> ProviderError:
+    """For a fault that only staff can mend."""
+    return ProviderError(_("The assistant is not available at the moment."), hint=hint)
+
+
+def length_error(hint: str = "") -> ProviderError:
+    return ProviderError(_("The reply was cut off: it reached the length limit."), hint=hint)
+
+
+def check_json_size(size: int) -> None:
+    if size > MAX_JSON_MB * 2**20:
+        hint = _("The model server sent over %(limit)d MB in one piece.") % {"limit": MAX_JSON_MB}
+        raise length_error(hint)
+
+
+async def read_body(response: "ClientResponse") -> bytes:
+    body = bytearray()
+    async for data in response.content.iter_any():
+        body += data
+        check_json_size(len(body))
+    return bytes(body)
+
+
+class Endpoint:
+    def __init__(self, base_url: str, api_key: str, headers: Mapping[str, str]) -> None:
+        self.base_url = base_url.strip().rstrip("/")
+        self._headers = {"Content-Type": "application/json", "User-Agent": "django-aiui"}
+        if api_key := api_key.strip():
+            self._headers["Authorization"] = f"Bearer {api_key}"
+        self._headers.update(headers)
+
+    @classmethod
+    def configured(
+        cls, base_url: str = "", api_key: str = "", headers: Mapping[str, str] | None = None
+    ) -> "Endpoint":
+        """By default the environment's server. The environment's key goes to no other."""
+        default = os.environ.get("OPENAI_BASE_URL") or OPENAI
+        if not api_key and base_url.rstrip("/") in ("", default.rstrip("/")):
+            api_key = os.environ.get("OPENAI_API_KEY", "")
+        return cls(base_url or default, api_key, headers or {})
+
+    def check(self) -> list[str]:
+        if not self.base_url.startswith(("http://", "https://")):
+            return ["OPENAI_BASE_URL (or the base_url option) must start with http:// or https://."]
+        if self.base_url == OPENAI and "Authorization" not in self._headers:
+            return ["Set OPENAI_API_KEY, or set OPENAI_BASE_URL to a server that needs no key."]
+        return []
+
+    async def open(self, path: str, body: Mapping[str, Any]) -> "ClientResponse":
+        """A successful response, unread, for the caller to release. Raises `ProviderError`."""
+        pool = await session()
+        from aiohttp import ClientError
+
+        url, data = f"{self.base_url}/{path}", orjson.dumps(body)
+        attempt = 0
+        while True:
+            wait = 0.25 * 2**attempt * (1 + random.random())
+            try:
+                response = await pool.post(url, data=data, headers=self._headers)
+                if response.status == 200 and response.content_type != "text/html":
+                    return response
+                async with response:
+                    text = await read_body(response)
+                status = 404 if response.status == 200 else response.status
+                error = ModelError.from_response(status, text, body["model"])
+                wait = _retry_after(response.headers) or wait
+            except (ClientError, TimeoutError) as cause:
+                error = ModelError("unreachable", body["model"], f"{type(cause).__name__}: {cause}")
+            temporary = error.fault in ("unreachable", "rate", "server")
+            if not temporary or attempt == RETRIES or wait > MAX_WAIT:
+                raise error
+            await asyncio.sleep(wait)
+            attempt += 1
+
+    async def fetch(self, path: str, body: Mapping[str, Any]) -> Any:
+        async with await self.open(path, body) as response:
+            return orjson.loads(await read_body(response))
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    try:
+        return float(headers.get("retry-after-ms", 0)) / 1000 or float(headers["retry-after"])
+    except (KeyError, ValueError):
+        return 0
