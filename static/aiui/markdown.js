@@ -1,34 +1,40 @@
 // Applies the changes that the server computes for streaming Markdown.
-// chat/rendering/markdown/ops.py describes them.
+// chat/rendering/markdown/stream.py describes them.
+import { morph, morphChildren, parse } from "./page/morph.js";
+
+const BLOCKS = "div, p, ul, ol, li, blockquote, h1, h2, h3, h4, h5, h6, pre, pre > code";
+
+const OPS = {
+  block(container, index, html) {
+    const old = container.children[index];
+    if (!old) return container.append(parse(html));
+    for (const bookmark of old.querySelectorAll("template")) bookmark.remove();
+    old.normalize();
+    morph(old, parse(html).firstChild);
+  },
+
+  text(container, words) {
+    let element = container;
+    while (element.lastChild?.matches?.(BLOCKS)) element = element.lastChild;
+    if (element.lastChild instanceof Text) element.lastChild.appendData(words);
+    else element.append(words);
+  },
+
+  // `html` closes the elements around the bookmark, so open them again to parse it.
+  rest(container, html) {
+    const path = [[...container.lastChild.querySelectorAll("template")].at(-1)];
+    while (path[0].parentNode !== container) path.unshift(path[0].parentNode);
+    const opening = path.map((element) => `<${element.localName}>`).join("");
+    let fresh = parse(`${opening}</template>${html}`).querySelector("template");
+    for (const old of path.slice(1).reverse()) {
+      const parent = fresh.parentNode;
+      fresh.remove();
+      morphChildren(old.parentNode, parent, old);
+      fresh = parent;
+    }
+  },
+};
 
 export function applyOps(container, ops) {
-  for (const [kind, place, value, units] of ops) {
-    if (kind === "b") {
-      container.children[place].outerHTML = value;
-      continue;
-    }
-    let element = container;
-    for (let depth = place; depth--; ) element = element.lastElementChild;
-    if (kind === "t") appendText(element, value);
-    else if (kind === "h") element.insertAdjacentHTML("beforeend", value);
-    else cut(element, value, units);
-  }
-}
-
-// Text is edited in place, which keeps the reader's selection.
-function appendText(element, text) {
-  if (element.lastChild?.nodeType === Node.TEXT_NODE) element.lastChild.appendData(text);
-  else element.append(text);
-}
-
-function cut(element, nodes, units) {
-  while (nodes--) element.lastChild.remove();
-  // A parser may have split long text into several nodes.
-  while (units) {
-    const text = element.lastChild;
-    const count = Math.min(units, text.length);
-    if (count === text.length) text.remove();
-    else text.deleteData(text.length - count, count);
-    units -= count;
-  }
+  for (const [name, ...values] of ops) OPS[name](container, ...values);
 }

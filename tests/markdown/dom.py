@@ -1,31 +1,15 @@
-"""A container that applies ops as markdown.js does, on a real HTML parser."""
+"""Reads HTML with a real parser, and feeds streams."""
 
 from xml.dom import minidom
 
 import html5lib
 
-from django_aiui.chat.rendering.markdown import Stream
-
-
-def parse(html, context="div"):
-    fragment = html5lib.parseFragment(html, container=context, treebuilder="dom")
-    fragment.normalize()
-    return fragment
-
-
-def shape(node):
-    """A node's children, in a form that compares and prints well."""
-    return [
-        child.data
-        if child.nodeType == child.TEXT_NODE
-        else (child.tagName, dict(child.attributes.items()), shape(child))
-        for child in node.childNodes
-    ]
+from django_aiui.chat.rendering.markdown import Stream, render
 
 
 def elements(html, name="*"):
     holder = minidom.Document().createElement("div")
-    holder.appendChild(parse(html))
+    holder.appendChild(html5lib.parseFragment(html, treebuilder="dom"))
     return holder.getElementsByTagName(name)
 
 
@@ -37,34 +21,23 @@ def texts(html, name):
     return [text_of(element) for element in elements(html, name)]
 
 
-class Container:
-    def __init__(self):
-        self.document = minidom.Document()
-        self.root = self.document.createElement("div")
+def table_of(html):
+    return [[text_of(cell) for cell in row.childNodes] for row in elements(html, "tr")]
 
-    def apply(self, ops):
-        for kind, place, *values in ops:
-            if kind == "b":
-                self.root.replaceChild(parse(values[0]).firstChild, self.root.childNodes[place])
-                continue
-            element = self.root
-            for _ in range(place):
-                element = element.lastChild
-            if kind == "t":
-                element.appendChild(self.document.createTextNode(values[0]))
-                element.normalize()
-            elif kind == "h":
-                element.appendChild(parse(values[0], element.tagName))
-            else:
-                self._cut(element, *values)
 
-    def _cut(self, element, nodes, units):
-        for _ in range(nodes):
-            element.removeChild(element.lastChild)
-        if units:
-            text = element.lastChild
-            text.data = text.data.encode("utf-16-le")[: -2 * units].decode("utf-16-le")
-            element.normalize()
+def fed(text, size=1):
+    stream = Stream()
+    for token in split(text, size):
+        stream.feed(token)
+    return stream
+
+
+def typed(text):
+    """The HTML, once it is known to be what a character at a time ends as too."""
+    stream = fed(text)
+    stream.finish()
+    assert stream.html() == render(text)
+    return render(text)
 
 
 def split(text, size):

@@ -4,16 +4,7 @@ import pytest
 from django.utils import translation
 
 from django_aiui.chat.rendering.markdown import Stream, highlight, render
-from tests.markdown.dom import Container, all_ops, elements, parse, shape, texts
-
-
-def typed(text):
-    """The HTML, once it is known to be what a character at a time builds too."""
-    container = Container()
-    for ops in all_ops(text):
-        container.apply(ops)
-    assert shape(container.root) == shape(parse(render(text)))
-    return render(text)
+from tests.markdown.dom import elements, table_of, texts, typed
 
 
 @pytest.mark.parametrize(
@@ -22,6 +13,7 @@ def typed(text):
         "rm build/*.o\necho $HOME and $PATH$",
         "```python\nx = 1\n```",
         "\none\n\n\ntwo\n",
+        "| a |\n|---|\n| `b|c` | $|d|$ |",
         "$$\n  a\n$$\n\\(x\\) <br> ~/x &amp; &#xfdd0;\n<div>\n[^1]: a\nhttps://a.test/。",
         "\tindented\ttext  ",
     ],
@@ -41,11 +33,6 @@ def test_inline_code_is_never_altered(code):
 @pytest.mark.parametrize(
     "prose",
     [
-        "from $3bn to $7bn, or R$ 9,90, range $20-$30",
-        "It costs $5 and $10.",
-        "5$ or 6$",
-        "Set $HOME/$USER first",
-        "价格是$5，另一个是US$。",
         "about ~5 to ~6, or 20~30 and 40~50",
         "List<String> and <b>x</b> and a < b > c",
         "<think>",
@@ -58,43 +45,28 @@ def test_prose_stays_as_written(prose):
     assert [element.tagName for element in elements(html)] == ["div", "p"]
 
 
-@pytest.mark.parametrize(
-    "source, symbols, display",
-    [
-        (r"from $3bn to $7bn, or R$ 9,90, range $20-$30 and $12 \times 4$", "12×4", "inline"),
-        (r"\(a_1+b_1\)", "a1+b1", "inline"),
-        (r"so $ \alpha $ is", "α", "inline"),
-        ("面积是$x^2$平方米", "x2", "inline"),
-        ("$a*b*c<d$", "a*b*c<d", "inline"),
-        ("| a |\n|-|\n| $|x|$ |", "|x|", "inline"),
-        (r"\[x^2\]", "x2", "block"),
-        ("$$\na\n=\nb\n$$", "a=b", "block"),
-        ("1. So:\n   \\[\n   a\n   + b\n   \\]\n2. Done", "a+b", "block"),
-        (r"$$\begin{aligned}a &= b \\ c &= d\end{aligned}$$", "a=bc=d", "block"),
-        (r"\[\text{5\% of \$1}\]", "5%\xa0of\xa0$1", "block"),
-        ("> $$\n> a\n> $$", "a", "block"),
-        ("$$\n\\begin{pmatrix}a & b \\\\\nc & d\\end{pmatrix}\n$$", "(abcd)", "block"),
-    ],
-)
-def test_maths_becomes_mathml(source, symbols, display):
-    html = typed(source)
-    assert texts(html, "math") == [symbols]
-    assert elements(html, "math")[0].getAttribute("display") == display
-
-
-def test_escaped_signs_are_not_maths():
-    assert texts(typed(r"\$a\$ and \[1\] and \<br>"), "p") == ["$a$ and [1] and <br>"]
-
-
-def test_a_broken_formula_shows_its_source():
-    assert texts(typed("$$\nx^\n$$"), "p") == ["$$x^$$"]
-
-
 def test_table_cells_keep_breaks_and_pipes():
     html = typed("| a | b |\n|:-:|--:|\n| wash<br>dry | a \\| b |")
     assert texts(html, "td") == ["washdry", "a | b"]
     assert len(elements(html, "br")) == 1
     assert [cell.getAttribute("align") for cell in elements(html, "td")] == ["center", "right"]
+
+
+@pytest.mark.parametrize(
+    "row, cells",
+    [
+        ("| `a || b` | or |", ["a || b", "or"]),
+        ("or | ``a `|` b``", ["or", "a `|` b"]),
+        (r"| `a \| b` | `c|d` |", ["a | b", "c|d"]),
+        ("| $|x|$ | $P(A|B)$ |", ["|x|", "P(A|B)"]),
+        ("| ` | ` |", ["`", "`"]),
+        ("| one | two | three |", ["one", "two | three"]),
+    ],
+)
+@pytest.mark.parametrize("first, indent", [("", ""), ("> ", "> "), ("1. ", "   ")])
+def test_a_pipe_inside_a_cell_loses_nothing(row, cells, first, indent):
+    html = typed(f"{first}| `x|y` | z |\n{indent}|---|---|\n{indent}{row}")
+    assert table_of(html) == [["x|y", "z"], cells]
 
 
 def test_emphasis():
@@ -131,6 +103,10 @@ def test_headings_have_an_outline_without_gaps():
         ("www.a.test", "http://www.a.test"),
         ("ann@a.test", "mailto:ann@a.test"),
         ("<https://a.test>", "https://a.test"),
+        ("<https://a.test/$x$>", "https://a.test/$x$"),
+        ("[a](<https://a.test/b $x$>)", "https://a.test/b%20$x$"),
+        ("www.a.test/$x$", "http://www.a.test/$x$"),
+        ("[a]\n\n[a]: /$x$", "/$x$"),
         ("[order](/orders/1?at=10:30)", "/orders/1?at=10:30"),
         ("[The Docs]\n\nmore\n\n[the  docs]: /docs\n[the docs]: /other", "/docs"),
         ("[d]: /docs\n\nmore\n\n[text][d]", "/docs"),

@@ -47,7 +47,7 @@ class Splitter:
 
     def __init__(self) -> None:
         self.fence: Fence | None = None
-        self.line: list[str] = []  # the unfinished line, in pieces
+        self._line: list[str] = []  # the unfinished line, in pieces
         self._lines: list[str] = []
         self._closed: list[Block] = []
         self._indent = 0  # from this column on, a line belongs to the open item or indented code
@@ -58,22 +58,22 @@ class Splitter:
     def feed(self, text: str) -> list[Block]:
         """The blocks that `text` completes."""
         if "\n" in text and self.fence is not _ENDLESS:
-            self._take_lines("".join([*self.line, text]).split("\n"))
+            self._take_lines("".join([*self._line, text]).split("\n"))
         elif text:
-            self.line.append(text)
-        if self._after_blank and _OUTDENTED.match("".join(self.line[:11])):
+            self._line.append(text)
+        if self._after_blank and _OUTDENTED.match("".join(self._line[:11])):
             self._close()
         closed, self._closed = self._closed, []
         return closed
 
     def finish(self) -> list[Block]:
-        closed = self.feed("\n") if self.line else []
+        closed = self.feed("\n") if self._line else []
         self._close()
-        closed, self._closed, self.line = closed + self._closed, [], []
+        closed, self._closed, self._line = closed + self._closed, [], []
         return closed
 
     def open_source(self) -> str:
-        return "\n".join([*self._lines, "".join(self.line)])
+        return "\n".join([*self._lines, "".join(self._line)])
 
     def _take_lines(self, lines: list[str]) -> None:
         for index in range(len(lines) - 1):
@@ -84,7 +84,7 @@ class Splitter:
                 self.fence = _ENDLESS
                 break
         rest = "\n".join(lines[index + 1 :])
-        self.line = [rest] if rest else []
+        self._line = [rest] if rest else []
 
     def _take(self, line: str) -> None:
         if self.fence:
@@ -119,7 +119,7 @@ class Splitter:
 
     def _close(self) -> None:
         if self.fence is _ENDLESS:
-            self._lines = ["".join(self.line).removesuffix("\n")]
+            self._lines = ["".join(self._line).removesuffix("\n")]
         if self._lines or self.fence:
             self._closed.append(Block("\n".join(self._lines), self.fence))
             self._blocks_left -= 1

@@ -1,4 +1,4 @@
-"""Code blocks, and their colours."""
+"""Syntax highlighting, by Pygments."""
 
 import re
 from functools import cache
@@ -6,14 +6,12 @@ from itertools import islice
 from time import thread_time
 
 from pygments.lexer import Lexer
-from pygments.lexers import get_all_lexers, get_lexer_by_name
+from pygments.lexers import find_lexer_class_by_name, get_all_lexers
 
-from django_aiui.chat.rendering.markdown.options import Options
-from django_aiui.chat.rendering.markdown.text import escape
+from django_aiui.chat.rendering.markdown.parser import escape
 
-CODE_END = "</code></pre></div>"
 MAX_COLOURED_CHARS = 30_000
-MAX_LEXER_SECONDS = 0.25  # of CPU: several times what honest code of that size takes
+MAX_LEXER_SECONDS = 0.25  # of CPU: several times what ordinary code of that size takes
 
 # A regular expression cannot be interrupted, so only widely used lexers run,
 # and not on the long runs that make theirs backtrack.
@@ -56,14 +54,6 @@ class LexerTooSlow(Exception):
     pass
 
 
-def code_block(html: str, language: str, options: Options) -> str:
-    return (
-        f'<div class="aiui-code"><div class="aiui-code-head"><span>{escape(language[:30])}</span>'
-        f'<button type="button" data-action="copy-code">{options.copy}</button></div>'
-        f'<pre dir="ltr" tabindex="0"><code>{html}{CODE_END}'
-    )
-
-
 def lexer_name(code: str, language: str) -> str | None:
     """The lexer for this code, or None if it stays plain."""
     if not language or len(code) > MAX_COLOURED_CHARS:
@@ -74,7 +64,8 @@ def lexer_name(code: str, language: str) -> str | None:
 
 def colour(code: str, name: str) -> str:
     kinds, texts = [""], [""]  # runs of tokens that have the same class
-    lexer = _lexer(name)
+    # PHP snippets seldom start with "<?php"; a fence inside Markdown could name any lexer.
+    lexer = _lexer_class(name)(startinline=True, handlecodeblocks=False)
     deadline = thread_time() + MAX_LEXER_SECONDS
     tokens = lexer.get_tokens_unprocessed(code + "\n")  # `get_tokens` rewrites the code
     while batch := list(islice(tokens, 16)):
@@ -95,9 +86,9 @@ def colour(code: str, name: str) -> str:
     )
 
 
-def _lexer(name: str) -> Lexer:
-    # PHP snippets seldom start with "<?php"; a fence inside Markdown could name any lexer.
-    return get_lexer_by_name(name, startinline=True, handlecodeblocks=False)
+@cache
+def _lexer_class(name: str) -> type[Lexer]:
+    return find_lexer_class_by_name(name)  # searches a list of all 600
 
 
 @cache

@@ -1,26 +1,29 @@
-r"""Where the Markdown that models write differs from GitHub's.
+"""Where the Markdown that models write differs from GitHub's.
 
-The source is marked with noncharacters before comrak reads it. Every mark can be undone,
-so nothing here needs to know where code is: a mark that lands in code is undone there.
+The source is marked with noncharacters before comrak reads it, and `unmark` puts back what was
+written. So the rules here need not know where code is: a mark that lands in code is undone there.
 """
 
 import re
-from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
-from django_aiui.chat.rendering.markdown.text import escape
+from django_aiui.chat.rendering.markdown.formulas import CANDIDATE, find_formulas, is_maths
+from django_aiui.chat.rendering.markdown.parser import MAX_COLUMNS
 
 _INERT = "\ufdd2"  # breaks up the syntax that it stands in
 _TILDE = "\ufdd3"
+_PIPE = "\ufdd4"
 FORMULA = "\ufdd0(?P<formula>[0-9]+)\ufdd1"
 LINE_BREAK = f"&lt;{_INERT}[bB][rR] ?/?&gt;"
 
-_FORGED_MARK = re.compile(r"&(?=#(?:[xX]0*+[fF][dD][dD][0-3]|0*+6497[6-9]);)")  # as an entity
+# A mark that is written as an entity.
+FORGED_MARK = re.compile(r"&(?=#(?:[xX]0*+[fF][dD][dD][0-4]|0*+(?:6497[6-9]|64980));)")
 _CJK_STOPS = "，。、；：！？（）「」"
 
 # Each rule: a quick test, the pattern, its replacement.
 _RULES = [
-    ("&#", _FORGED_MARK, f"&{_INERT}"),
+    ("&#", FORGED_MARK, f"&{_INERT}"),
     ("<", re.compile(r"<(?<!\\<)(?=[bB][rR] ?/?>)"), f"<{_INERT}"),
     # A tag that starts a line would turn off Markdown down to the next blank line.
     ("<", re.compile(r"^([-+*>.)0-9 \t]*+)<", re.M), rf"\1{_INERT}<"),
@@ -36,91 +39,78 @@ _RULES = [
     ),
 ]
 
-# A formula never holds a backtick, a blank line or a fence, so it cannot run into code.
-_BODY = r"(?:[^\\$`\n]|\$(?!\$)|\\[^%s`\n]|\\?\n(?![ \t>]*+(?:\n|~~~)))++"
-_DOLLARS, _BRACKETS, _PARENTHESES = _BODY % "", _BODY % r"\[\]", _BODY % "()"
-_MATHS = re.compile(
-    rf"""
-    `[^`\n]++` | https?://[^\s<|]++ | \]\([^\s)]*+  # skipped: code and URLs
-    | \$\$ (?P<dollars>{_DOLLARS}) \$\$
-    | \\\[ (?P<brackets>{_BRACKETS}) \\\]
-    | \\\( (?P<parentheses>{_PARENTHESES}) \\\)
-    | \$ (?<![0-9A-Za-z$]\$) (?P<dollar>(?:[^\\$`\n]|\\[^`\n])++) \$ (?![0-9A-Za-z])
-    | \\[\\$]  # skipped: escapes
-    """,
-    re.X,
-)
-_TEX = re.compile(r"\\[A-Za-z]|[\^_{=]")
-_WORDS = re.compile(r"\s[^\W\d]{2}|[^\W\x00-\u03ff]|\*\*| \| ")
-_CITATION = re.compile(r"[\w ,.'-]*")
-_LINE = re.compile(r"(\n[ \t>]*)")
+_TABLE = re.compile(r"^.*+\n[ \t>]*+(?=.*\|)([|: ]*+-[-|: \t]*+)$(?:\n[^|\n]*+\|.*+)*+", re.M)
+_ROW_START = r"^(?:[ \t>]|[-+*] |[0-9]++[.)] )*+\|?+"
+_SEPARATOR = re.compile(r"(?<!\\)\|(?![ \t]*+$)")
+_CODE_SPAN = re.compile(r"(?<![`\\])(`{1,3}+)(?!`).{1,500}?(?<!`)\1(?!`)")
 
 
 class Formula(NamedTuple):
-    """One line of a formula's source. The first line carries all of the TeX."""
-
     source: str
-    tex: str = ""
-    display: bool = False
+    tex: str
+    display: bool
 
 
 def mark(source: str) -> tuple[str, list[Formula]]:
-    formulas: list[Formula] = []
-    if "$" in source or "\\" in source:
-        source = _lift_formulas(source, formulas)
+    """The source for comrak, and the formulas that `FORMULA` stands for in it."""
     for sign, pattern, replacement in _RULES:
         if sign in source:
             source = pattern.sub(replacement, source)  # type: ignore[call-overload]
-    return source, formulas
+    if "|" in source:
+        source = _TABLE.sub(_fit_rows, source)
+    if "$" not in source and "\\" not in source:
+        return source, []
+    formulas: list[Formula] = []
+    marked, done = "", 0
+    for found in find_formulas(source):
+        marked += f"{source[done : found.start()]}\ufdd0{len(formulas)}\ufdd1"
+        formulas.append(_formula(found))
+        done = found.end()
+    return marked + source[done:], formulas
 
 
-def without_marks(source: str) -> str:
-    """For source that comrak reads unmarked."""
-    return _FORGED_MARK.sub("&amp;", source)
-
-
-def unmark(html: str, formulas: Sequence[Formula]) -> str:
-    """Put back what was written."""
-    if "\ufdd0" in html:
-        html = re.sub(FORMULA, lambda found: escape(formulas[int(found[1])].source), html)
-    return html.replace(f"&lt;{_INERT}{_INERT}", "").replace(_INERT, "").replace(_TILDE, "~")
+def unmark(text: str) -> str:
+    """For marked source, and for the HTML made from it."""
+    text = text.replace(f"&lt;{_INERT}{_INERT}", "").replace(f"<{_INERT}{_INERT}", "")
+    return text.replace(_INERT, "").replace(_TILDE, "~").replace(_PIPE, "|")
 
 
 def unmark_url(url: str) -> str:
-    return url.replace("%EF%B7%93", "~").replace("%EF%B7%92", "")
+    return url.replace("%EF%B7%92", "").replace("%EF%B7%93", "~").replace("%EF%B7%94", "%7C")
 
 
-def _lift_formulas(source: str, formulas: list[Formula]) -> str:
-    def place(formula: Formula) -> str:
-        formulas.append(formula)
-        return f"\ufdd0{len(formulas) - 1}\ufdd1"
-
-    pieces, done, position = [], 0, 0
-    while found := _MATHS.search(source, position):
-        position = found.end()
-        if not (kind := found.lastgroup):
-            continue
-        if not _is_maths(kind, found[kind]):
-            position -= 1  # its last "$" may open a formula
-            continue
-        # Line breaks and indents stay, since they hold a list item or a quote together.
-        first, *rest = _LINE.split(found[0])
-        tex = _LINE.sub("\n", found[kind]).strip()
-        pieces += [source[done : found.start()]]
-        pieces += [place(Formula(first, tex, kind in ("dollars", "brackets")))]
-        pieces += [part if part[:1] in "\n" else place(Formula(part)) for part in rest]
-        done = position
-    return "".join([*pieces, source[done:]])
+def _formula(found: re.Match[str]) -> Formula:
+    written = unmark(found[0])
+    if "\n" in written:  # its lines start with the indent and the ">" of the blocks around it
+        line = found.string[found.string.rfind("\n", 0, found.start()) + 1 : found.start()]
+        written = re.sub(rf"\n(?:[ \t]*>){{0,{line.count('>')}}}[ \t]*", "\n", written)
+    width = 1 if found.lastgroup == "dollar" else 2
+    return Formula(written, written[width:-width].strip(), found[0][:2] in ("$$", r"\["))
 
 
-def _is_maths(kind: str, tex: str) -> bool:
-    if not tex.strip(" \t\n>"):
-        return False
-    if kind == "brackets":  # \[1\] and \[sic\] are escaped brackets
-        return not _CITATION.fullmatch(tex) or tex[0] == " " or "_" in tex
-    if kind != "dollar":
-        return True
-    if tex[0].isspace() or tex[-1].isspace():
-        return tex[0] == tex[-1] and bool(_TEX.search(tex))
-    is_price = tex[0].isdigit() and _WORDS.search(tex) and not _TEX.search(tex)
-    return not is_price
+def _fit_rows(table: re.Match[str]) -> str:
+    """comrak drops the cells that a row has too many, so mark the pipes that are not separators."""
+    columns = table[1].strip("| \t").count("|") + 1
+    if columns > MAX_COLUMNS:
+        return table[0]
+    return _long_row(columns).sub(lambda row: _fit_row(row, columns), table[0])
+
+
+@cache
+def _long_row(columns: int) -> re.Pattern[str]:
+    return re.compile(rf"({_ROW_START})((?:[^|\n]*+\|){{{columns}}}[ \t]*+\S.*+)", re.M)
+
+
+def _fit_row(row: re.Match[str], columns: int) -> str:
+    """First the pipes in code and formulas; then the last cell takes what is still left over."""
+    start, cells = row.groups()
+    if len(_SEPARATOR.findall(cells)) < columns:  # the others are escaped
+        return row[0]
+    joined = _CODE_SPAN.sub(lambda code: _SEPARATOR.sub(_PIPE, code[0]), cells)
+    joined = CANDIDATE.sub(lambda m: _SEPARATOR.sub(_PIPE, m[0]) if is_maths(m) else m[0], joined)
+    if len(_SEPARATOR.findall(joined)) >= columns - 1:
+        cells = joined
+    if row.start() == 0:  # a head that is still too long makes no table, and loses nothing
+        return start + cells
+    pieces = _SEPARATOR.split(cells)
+    return start + "|".join([*pieces[: columns - 1], _PIPE.join(pieces[columns - 1 :])])

@@ -1,4 +1,4 @@
-"""comrak, kept from the inputs that make it slow or crash it."""
+"""Calls comrak, and keeps from it the inputs that make it slow or crash it."""
 
 import re
 from functools import cache
@@ -8,6 +8,9 @@ import comrak
 
 MAX_DEPTH = 100  # browsers flatten what is nested much deeper
 MAX_COLUMNS = 200
+
+# What HTML cannot carry, and the noncharacters that this package uses as marks.
+_UNFIT = re.compile("[\0\ud800-\udfff\ufdd0-\ufdd4]")
 
 # A pattern that starts with a line break is searched for far sooner than one that starts with "^".
 _DEEP_LINE = re.compile(r"\n(?:[ \t]*+(?:>|[-+*][ \t]|[0-9]++[.)][ \t])){40}(?![-* \t]*$)", re.M)
@@ -19,6 +22,20 @@ _NESTING_TAG = re.compile(r"<(/?)(?:em|strong|del|li|ul|ol|blockquote)\b")
 
 _RENDER = comrak.RenderOptions()
 _RENDER.escape = _RENDER.compact_html = _RENDER.hardbreaks = True
+
+
+def clean(text: str) -> str:
+    """Every text passes here first."""
+    if text.isprintable():
+        return text
+    return _UNFIT.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def escape(text: str) -> str:
+    """Escape exactly as comrak does, so that equal text is equal HTML."""
+    return (
+        text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
+    )
 
 
 def parse(source: str) -> str | None:
@@ -54,9 +71,9 @@ def _tables_fit(source: str) -> bool:
     """Short rows are padded, so a wide header could make far more cells than there is text."""
     if "|" not in source:
         return True
-    most = min(MAX_COLUMNS, 2 * len(source) // max(source.count("\n"), 1))
-    return source.count("|") <= most or all(
-        row.count("|") <= most for row in _DELIMITER_ROW.findall(source)
+    limit = min(MAX_COLUMNS, 2 * len(source) // max(source.count("\n"), 1))
+    return source.count("|") <= limit or all(
+        row.count("|") <= limit for row in _DELIMITER_ROW.findall(source)
     )
 
 

@@ -21,6 +21,7 @@ const keyOf = ({ dataset }) => dataset?.message ?? dataset?.part ?? dataset?.key
 
 export function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
+  if (old instanceof Text && fresh instanceof Text) return morphText(old, fresh.data);
   if (!old.attributes || old.nodeName !== fresh.nodeName || old.matches("template, video, audio")) {
     return old.replaceWith(fresh);
   }
@@ -31,6 +32,14 @@ export function morph(old, fresh) {
     else old.setAttribute(name, value);
   }
   morphChildren(old, fresh);
+}
+
+/** Setting `data` would drop a selection in the text that stays. */
+function morphText(node, text) {
+  const { data } = node;
+  let same = 0;
+  while (same < data.length && data[same] === text[same]) same++;
+  node.replaceData(same, data.length, text.slice(same));
 }
 
 /** Nodes up to `after` stay as they are, and so do those that a script marked `data-local`. */
