@@ -6,7 +6,11 @@ const BLOCKS = "div, p, ul, ol, li, blockquote, h1, h2, h3, h4, h5, h6, pre, pre
 
 const OPS = {
   block(container, index, html) {
-    const old = container.children[index];
+    const { children, childNodes } = container;
+    if (children.length !== childNodes.length || children.length < index) {
+      throw new Error("Something else has rewritten this text.");
+    }
+    const old = children[index];
     if (!old) return container.append(parse(html));
     for (const bookmark of old.querySelectorAll("template")) bookmark.remove();
     old.normalize();
