@@ -5,7 +5,7 @@ from django_aiui.chat.admin.gallery import AttachmentAdmin
 from django_aiui.chat.admin.records import ElementAdmin, MessageAdmin, RunAdmin, ToolCallAdmin
 from django_aiui.chat.admin.sessions import SessionAdmin
 from django_aiui.chat.admin.tokens import ApiTokenAdmin
-from django_aiui.chat.admin.usage.page import UsageAdmin
+from django_aiui.chat.admin.usage import UsageAdmin
 
 __all__ = [
     "AgentAdmin",

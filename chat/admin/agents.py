@@ -8,8 +8,11 @@ from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
+from django_aiui.chat.admin.base import SearchAdmin
 from django_aiui.chat.models import Agent
 from django_aiui.chat.models.agents import group_names
 from django_aiui.providers.registry import lacks_model, provider_settings
@@ -39,6 +42,13 @@ class LinesField(forms.CharField):
         return self.prepare_value(initial or []) != "\n".join((data or "").splitlines())
 
 
+class GroupsWidget(FilteredSelectMultiple):
+    def render(self, *args: Any, **kwargs: Any) -> SafeString:
+        """The admin's script puts the selector first in its parent, so keep the label out."""
+        select = super().render(*args, **kwargs)
+        return format_html('<div class="related-widget-wrapper">{}</div>', select)
+
+
 class AgentForm(forms.ModelForm):
     provider = forms.ChoiceField(label=_("Provider"), initial="default")
     tools = ToolsField(label=_("Tools"), required=False)
@@ -52,7 +62,7 @@ class AgentForm(forms.ModelForm):
         label=_("Groups"),
         coerce=int,
         required=False,
-        widget=FilteredSelectMultiple(_("groups"), is_stacked=False),
+        widget=GroupsWidget(_("groups"), is_stacked=False),
         help_text=Agent._meta.get_field("groups").help_text,
     )
 
@@ -92,7 +102,7 @@ class AgentForm(forms.ModelForm):
 
 
 @admin.register(Agent)
-class AgentAdmin(admin.ModelAdmin):
+class AgentAdmin(SearchAdmin):
     form = AgentForm
     list_display = ["name", "description", "provider", "model", "tool_names", "open_to"]
     search_fields = ["name", "description", "instructions"]
@@ -102,9 +112,6 @@ class AgentAdmin(admin.ModelAdmin):
         (_("Model"), {"fields": ["provider", "model", "reflection"]}),
         (_("Persona"), {"fields": ["role", "goal", "backstory"], "classes": ["collapse"]}),
     ]
-
-    class Media:
-        css = {"all": ["aiui/admin/admin.css"]}
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
         return super().get_queryset(request).prefetch_related("group_links")

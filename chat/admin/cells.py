@@ -1,5 +1,7 @@
 """Values as the admin shows them."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 from urllib.parse import urlencode
@@ -8,13 +10,14 @@ from uuid import UUID
 import orjson
 from django.db.models import Model
 from django.urls import reverse
-from django.utils.formats import number_format
+from django.utils import timezone
+from django.utils.formats import date_format, number_format
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.admin.filters import VISITORS
+from django_aiui.chat.admin.filters import VISITORS, all_users
 from django_aiui.chat.models import Run, Session
 
 NOTHING = SafeString("-")
@@ -32,27 +35,35 @@ def admin_url(site: str, model: type[Model], view: str, *args: Any, **query: Any
     return reverse(name, args=args, current_app=site) + (f"?{urlencode(query)}" if query else "")
 
 
-def message_url(site: str, session_pk: UUID, message_pk: UUID | None) -> str:
-    """A message in its transcript, on whichever page and branch it is."""
+def message_url(site: str, session_pk: UUID, message_pk: UUID | None, query: str = "") -> str:
+    """A message in its transcript, on whichever page and branch it is, with `query` marked."""
     if message_pk is None:
         return admin_url(site, Session, "change", session_pk)
-    return f"{admin_url(site, Session, 'change', session_pk, message=message_pk)}#m-{message_pk}"
+    wanted = {"message": message_pk, "q": query} if query else {"message": message_pk}
+    return f"{admin_url(site, Session, 'change', session_pk, **wanted)}#m-{message_pk}"
 
 
 def link(url: str, text: str) -> SafeString:
     return format_html('<a href="{}"><bdi>{}</bdi></a>', url, text)
 
 
-def owner_name(session: Session) -> str:
-    if session.user:
-        return str(session.user.get_username())
+def user_names(keys: Iterable[Any]) -> dict[Any, str]:
+    wanted, users = set(keys) - {None}, all_users()
+    found = users.only(users.model.USERNAME_FIELD).in_bulk(wanted)
+    return {pk: str(found[pk].get_username()) if pk in found else f"#{pk}" for pk in wanted}
+
+
+def owner_name(session: Any) -> str:
+    """Of a session or a token. A list has looked up each row's `user_name` already."""
+    if (pk := session.user_id) is not None:
+        return getattr(session, "user_name", "") or user_names([pk])[pk]
     return _("Visitor %(key)s") % {"key": session.account.partition(":")[2][:6]}
 
 
 def owner_link(site: str, session: Session) -> SafeString:
     """It opens the list of that user's sessions, or of all visitors'."""
     name = owner_name(session)
-    url = admin_url(site, Session, "changelist", user=name if session.user else VISITORS)
+    url = admin_url(site, Session, "changelist", user=VISITORS if session.user_id is None else name)
     return link(url, name)
 
 
@@ -72,6 +83,10 @@ def preformatted(value: Any) -> SafeString:
 
 def count(number: int | None) -> str:
     return _("unknown") if number is None else number_format(number, force_grouping=True)
+
+
+def moment(when: datetime) -> str:
+    return date_format(timezone.localtime(when) if when.tzinfo else when, "DATETIME_FORMAT")
 
 
 def duration(milliseconds: float | None) -> str:
@@ -97,4 +112,4 @@ def tokens(run: Run) -> str:
 
 
 def remarked(html: str, remark: str) -> str:
-    return format_html("{} <bdi>{}</bdi>", html, excerpt(remark, 60)) if remark else html
+    return format_html("{} <bdi>{}</bdi>", html, remark) if remark else html

@@ -5,17 +5,20 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth import get_user_model
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Case, Model, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models.lookups import IsNull
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from django_aiui.chat.admin.relations import linked
-from django_aiui.chat.models import Message, Run, Session, ToolCall
+from django_aiui.chat.models import Element, Message, Run, Session, ToolCall
 from django_aiui.chat.models.conversations import Status
+from django_aiui.chat.store.search import MAX_QUERY_CHARS, containing, equal_to
 from django_aiui.values import clean_text
 
+FEW = 300
 RECENT_ROWS = 500
-MOST_SUGGESTIONS = 12
+MAX_SUGGESTIONS = 12
+MAX_USERS = 100
 VISITORS = "(visitors)"
 
 Choices = Iterable[tuple[str, Any]]
@@ -25,6 +28,46 @@ TOOL_STATUSES = {
     "failed": _("Failed"),
     "cancelled": _("Stopped"),
 }
+
+
+def linked(model: type[Model], other: type[Model], condition: Q) -> Q:
+    """The rows of `model` that share a message, or else a session, with a matching `other`.
+
+    A few matches are found fastest by their keys, and many by walking the list from its top until
+    the page is full. Neither database reliably makes that choice, so it is made here.
+    """
+    if model is other:
+        return condition
+    path = path_to_session if Session in (model, other) else _path_to_message
+    if (keys := _keys_if_few(other, condition, path(other))) is not None:
+        return Q(**{f"{path(model)}__in": keys})
+    # The CASE keeps SQLite off the condition's own index, which it would read again for each row.
+    # An EXISTS would let PostgreSQL work the subquery out for the whole table.
+    own = other._default_manager.filter(
+        Case(When(condition, then=True), default=False), **{path(other): OuterRef(path(model))}
+    )
+    return Q(IsNull(Subquery(own.values(found=Value(1))[:1]), False))
+
+
+def by_keys(model: type[Model], condition: Q) -> Q:
+    """The same rows, in a form that can stand in an OR without hiding the others' indexes."""
+    keys = _keys_if_few(model, condition, "pk")
+    return condition if keys is None else Q(pk__in=keys)
+
+
+def _keys_if_few(model: type[Model], condition: Q, key: str) -> list[Any] | None:
+    keys = list(model._default_manager.filter(condition).values_list(key, flat=True)[: FEW + 1])
+    return keys if len(keys) <= FEW else None
+
+
+def path_to_session(model: type[Model]) -> str:
+    if model is Session:
+        return "pk"
+    return "message__session" if model in (ToolCall, Element) else "session"
+
+
+def _path_to_message(model: type[Model]) -> str:
+    return "pk" if model is Message else "message"
 
 
 class LinkedFilter(admin.SimpleListFilter):
@@ -40,10 +83,13 @@ class LinkedFilter(admin.SimpleListFilter):
     def condition(self, value: str) -> Q:
         return Q(**{self.field: value})
 
+    def rows_of(self, model: type[Model]) -> Q:
+        """What it keeps of `model`. This is empty while the filter is not in use."""
+        value = clean_text(self.value() or "").strip()
+        return linked(model, self.source, self.condition(value)) if value else Q()
+
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if not (value := clean_text(self.value() or "").strip()):
-            return queryset
-        return queryset.filter(linked(queryset.model, self.source, self.condition(value)))
+        return queryset.filter(self.rows_of(queryset.model))
 
 
 class TypedFilter(LinkedFilter):
@@ -72,18 +118,28 @@ class RecentFilter(TypedFilter):
     def lookups(self, request: HttpRequest, model_admin: Any) -> Choices:
         rows = self.source._default_manager.order_by(self.newest_first)
         names = dict.fromkeys(rows.values_list(self.field, flat=True)[:RECENT_ROWS])
-        return [(name, name) for name in sorted(list(names)[:MOST_SUGGESTIONS])]
+        return [(name, name) for name in sorted(list(names)[:MAX_SUGGESTIONS])]
+
+
+def all_users() -> QuerySet[Any]:
+    """They may be in another database, so no query may join them to the chat's tables."""
+    return get_user_model()._base_manager.all()
+
+
+def users_named(name: str) -> list[Any]:
+    """The keys of the users with that login name or email address. An exact login name wins."""
+    users, name = all_users(), name[:MAX_QUERY_CHARS]
+    login, email = users.model.USERNAME_FIELD, users.model.get_email_field_name()
+    named = equal_to(login, name)
+    if "@" in name and any(field.name == email for field in users.model._meta.concrete_fields):
+        named |= equal_to(email, name)
+    found = dict(users.filter(named).values_list("pk", login)[:MAX_USERS])
+    return [pk for pk, each in found.items() if each == name] or list(found)
 
 
 def sessions_of(name: str) -> Q:
-    """The sessions of the user with that login name, or those of all `VISITORS`."""
-    if name == VISITORS:
-        return Q(user=None)
-    users = get_user_model()
-    named = users._base_manager.filter(**{users.USERNAME_FIELD: name})
-    if not named.exists():
-        named = users._base_manager.filter(**{f"{users.USERNAME_FIELD}__iexact": name})
-    return Q(user__in=named)
+    """The sessions of the users so named, or those of all `VISITORS`."""
+    return Q(user=None) if name == VISITORS else Q(user__in=users_named(name))
 
 
 class UserFilter(TypedFilter):
@@ -129,6 +185,16 @@ class ToolStatusFilter(LinkedFilter):
 
 RATED = ~Q(rating="")
 """The condition of the ratings' index, which SQLite uses only if a query repeats it."""
+FAILED = Q(status__in=[Status.FAILED, Status.INTERRUPTED])
+"""The runs and tool calls that can have an error. An index finds them."""
+
+
+def failed_with(term: str, *fields: str) -> Q:
+    return FAILED & Q(*(containing(field, term) for field in fields), _connector=Q.OR)
+
+
+def commented(term: str) -> Q:
+    return RATED & containing("comment", term)
 
 
 class FeedbackFilter(LinkedFilter):

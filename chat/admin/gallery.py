@@ -75,17 +75,17 @@ def _thumbnail(file: Attachment) -> dict[str, Any]:
 class AttachmentAdmin(ReadOnlyAdmin):
     change_list_template = "aiui/admin/gallery.html"
     list_filter = [filters.UserFilter, filters.AgentFilter, KindFilter, OriginFilter, "created_at"]
-    list_select_related = ["session__user"]
+    session_path = "session"
     list_per_page = 48
     ordering = ["-created_at"]
     search_fields = ["filename"]
-    search_help_text = _("Words of a file's name, or its id.")
+    search_help_text = _("Words of a file's name, a user, or the file's id.")
     fields = [
         "contents",
         "transcript",
-        "chatter",
+        "owner_name",
         "content_type",
-        "weight",
+        "file_size",
         "width",
         "height",
         "uploaded",
@@ -108,10 +108,6 @@ class AttachmentAdmin(ReadOnlyAdmin):
         url = cells.message_url(self.admin_site.name, file.session_id, file.message_id)
         return cells.link(url, str(file.session))
 
-    @admin.display(description=_("user"))
-    def chatter(self, file: Attachment) -> str:
-        return cells.owner_name(file.session)
-
     @admin.display(description=_("size"))
-    def weight(self, file: Attachment) -> str:
+    def file_size(self, file: Attachment) -> str:
         return filesizeformat(file.size)

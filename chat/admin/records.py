@@ -11,7 +11,6 @@ from django.utils.translation import gettext_lazy as _
 
 from django_aiui.chat.admin import cells, filters
 from django_aiui.chat.admin.base import ReadOnlyAdmin
-from django_aiui.chat.admin.relations import pinned
 from django_aiui.chat.models import Element, Message, Run, ToolCall
 from django_aiui.chat.store.search import containing
 from django_aiui.media.shapes import ElementType
@@ -22,7 +21,7 @@ MESSAGE_TEXT = ["message__content", "message__parts", "message__attachments"]
 class RecordAdmin(ReadOnlyAdmin):
     """For a row that belongs to a message."""
 
-    list_select_related = ["message__session__user"]
+    session_path = "message__session"
 
     def message_of(self, row: Any) -> Message:
         return row.message
@@ -33,12 +32,9 @@ class RecordAdmin(ReadOnlyAdmin):
     @admin.display(description=_("session"))
     def transcript(self, row: Any) -> str:
         message = self.message_of(row)
-        url = cells.message_url(self.admin_site.name, message.session_id, message.pk)
+        query = getattr(row, "query", "")
+        url = cells.message_url(self.admin_site.name, message.session_id, message.pk, query)
         return cells.link(url, cells.excerpt(str(message.session), 40))
-
-    @admin.display(description=_("user"))
-    def chatter(self, row: Any) -> str:
-        return cells.owner_name(self.message_of(row).session)
 
     @admin.display(description=_("status"))
     def state(self, row: Any) -> str:
@@ -46,8 +42,8 @@ class RecordAdmin(ReadOnlyAdmin):
         return cells.badge(message.status, message.get_status_display())
 
     @admin.display(description=_("created"))
-    def created(self, row: Any) -> Any:
-        return self.message_of(row).created_at
+    def created(self, row: Any) -> str:
+        return cells.moment(self.message_of(row).created_at)
 
     @admin.display(description=_("duration"))
     def took(self, row: Run | ToolCall) -> str:
@@ -60,17 +56,17 @@ class RecordAdmin(ReadOnlyAdmin):
 
 @admin.register(Message)
 class MessageAdmin(RecordAdmin):
-    list_display = ["text", "role", "state", "feedback", "chatter", "transcript", "created_at"]
+    list_display = ["text", "role", "state", "feedback", "owner_name", "transcript", "created_at"]
     list_filter = [*filters.CONVERSATION, "role", "created_at"]
-    list_select_related = ["session__user"]
+    session_path = "session"
     list_defer = ["content", "parts", "attachments"]
     ordering = ["-created_at", "-depth"]
     sortable_by = ["created_at"]
-    search_fields = ["content", "comment"]
-    search_help_text = _("Words of a message or of its feedback, or its id.")
+    search_fields = ["content", "error", "comment"]
+    search_help_text = _("Words of a message, its error or its feedback; a user; its id.")
     fields = [
         "transcript",
-        "chatter",
+        "owner_name",
         "role",
         "agent_name",
         "state",
@@ -94,13 +90,16 @@ class MessageAdmin(RecordAdmin):
     def with_id(self, pk: UUID) -> Q:
         return Q(pk=pk)
 
-    def with_word(self, word: str) -> Q:
-        commented = filters.RATED & containing("comment", word)
-        return pinned(Message, containing("content", word)) | pinned(Message, commented)
+    def with_term(self, request: HttpRequest, term: str) -> Q:
+        return (
+            filters.by_keys(Message, containing("content", term))
+            | filters.by_keys(Message, filters.commented(term))
+            | filters.linked(Message, Run, filters.failed_with(term, "message__error"))
+        )
 
     @admin.display(description=_("message"))
     def text(self, row: Any) -> str:
-        return cells.excerpt(row.opening) or str(_("(no text)"))
+        return row.snippet or cells.excerpt(row.opening) or str(_("(no text)"))
 
     @admin.display(description=_("content"))
     def whole_text(self, row: Message) -> str:
@@ -109,21 +108,29 @@ class MessageAdmin(RecordAdmin):
     @admin.display(description=_("feedback"))
     def feedback(self, row: Message) -> str:
         rating = cells.badge(row.rating, row.get_rating_display()) if row.rating else ""
-        return cells.remarked(rating, row.comment)
+        return cells.remarked(rating, cells.excerpt(row.comment, 60))
 
 
 @admin.register(Run)
 class RunAdmin(RecordAdmin):
-    list_display = ["started_at", "outcome", "agent_name", "chatter", "transcript", "took", "price"]
+    list_display = [
+        "started_at",
+        "outcome",
+        "agent_name",
+        "owner_name",
+        "transcript",
+        "took",
+        "price",
+    ]
     list_filter = [*filters.CONVERSATION, "started_at"]
     list_defer = MESSAGE_TEXT
     ordering = ["-started_at"]
     sortable_by = ["started_at"]
-    search_fields = ["error_detail", "model"]
-    search_help_text = _("Words of the error detail or the model, or a run id from the log.")
+    search_fields = ["error_detail", "message__error", "model"]
+    search_help_text = _("Words of the error or the model, a user, or a run id from the log.")
     fields = [
         "transcript",
-        "chatter",
+        "owner_name",
         "agent_name",
         "state",
         "detail",
@@ -136,6 +143,11 @@ class RunAdmin(RecordAdmin):
         "price",
         "run_id",
     ]
+
+    def with_term(self, request: HttpRequest, term: str) -> Q:
+        return filters.failed_with(term, "error_detail", "message__error") | containing(
+            "model", term
+        )
 
     @admin.display(description=_("first token"))
     def first_token(self, run: Run) -> str:
@@ -150,9 +162,9 @@ class RunAdmin(RecordAdmin):
         return cells.dollars(run.cost)
 
     @admin.display(description=_("status"))
-    def outcome(self, run: Run) -> str:
+    def outcome(self, run: Any) -> str:
         cause = run.error_detail.strip().rpartition("\n")[2]  # A traceback ends with it.
-        return cells.remarked(self.state(run), cause)
+        return cells.remarked(self.state(run), run.snippet or cells.excerpt(cause, 60))
 
     @admin.display(description=_("run id"))
     def run_id(self, run: Run) -> str:
@@ -161,7 +173,7 @@ class RunAdmin(RecordAdmin):
 
 @admin.register(ToolCall)
 class ToolCallAdmin(RecordAdmin):
-    list_display = ["name", "summary", "outcome", "took", "chatter", "transcript", "created"]
+    list_display = ["name", "summary", "outcome", "took", "owner_name", "transcript", "created"]
     list_filter = [
         filters.UserFilter,
         filters.AgentFilter,
@@ -172,10 +184,12 @@ class ToolCallAdmin(RecordAdmin):
     list_defer = ["args", "result", "error_detail", *MESSAGE_TEXT]
     ordering = ["-pk"]
     search_fields = ["name", "description", "formatted_result", "error_detail"]
-    search_help_text = _("Words of a call's name, description, summary or error, or a run id.")
+    search_help_text = _(
+        "Words of a call's name, description, summary or error, a user, or a run id."
+    )
     fields = [
         "transcript",
-        "chatter",
+        "owner_name",
         "name",
         "step_number",
         "outcome",
@@ -188,8 +202,8 @@ class ToolCallAdmin(RecordAdmin):
     ]
 
     @admin.display(description=_("description"))
-    def summary(self, call: ToolCall) -> str:
-        return cells.excerpt(call.description, 60)
+    def summary(self, call: Any) -> str:
+        return call.snippet or cells.excerpt(call.description, 60)
 
     @admin.display(description=_("status"))
     def outcome(self, call: ToolCall) -> str:
@@ -213,11 +227,11 @@ class ElementTypeFilter(filters.LinkedFilter):
 
 @admin.register(Element)
 class ElementAdmin(RecordAdmin):
-    list_display = ["label", "type", "chatter", "transcript", "created"]
+    list_display = ["label", "type", "owner_name", "transcript", "created"]
     list_filter = [filters.UserFilter, filters.AgentFilter, ElementTypeFilter]
     list_defer = MESSAGE_TEXT
     ordering = ["-pk"]
-    fields = ["transcript", "chatter", "type", "properties", "created"]
+    fields = ["transcript", "owner_name", "type", "properties", "created"]
 
     @admin.display(description=_("element"))
     def label(self, element: Element) -> str:

@@ -10,50 +10,103 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern, path
+from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from django_aiui.chat.admin import cells, filters
-from django_aiui.chat.admin.base import ReadOnlyAdmin, admin_page
+from django_aiui.chat.admin.base import ReadOnlyAdmin, UncountedList, admin_page
 from django_aiui.chat.admin.deletion import Confirmation, confirmation
-from django_aiui.chat.admin.relations import linked
 from django_aiui.chat.admin.transcript import transcript_context, version_of
 from django_aiui.chat.api.base import independent
-from django_aiui.chat.models import Message, Run, Session
+from django_aiui.chat.models import Message, Run, Session, ToolCall
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Abort
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.store.search import containing
+from django_aiui.chat.store.search import containing, hits, marked
+
+ERROR_DETAILS = {Run: "run__error_detail", ToolCall: "tool_calls__error_detail"}
+"""Only whoever may view the model may search its field, which is named here from a message."""
+
+
+class SessionList(UncountedList):
+    """Each row leads to the message that the search or the filters found in it."""
+
+    model_admin: "SessionAdmin"
+
+    def describe(self, request: HttpRequest, rows: list[Any]) -> None:
+        super().describe(request, rows)
+        details = [ERROR_DETAILS[model] for model in self.model_admin.searched_details(request)]
+        found = hits(rows, self.query, ["content", "error", "comment", *details])
+        targets = self._filtered_messages(rows)
+        for row in rows:
+            hit = found.get(row.pk)
+            row.target = hit.message_id if hit else targets.get(row.pk)
+            row.snippet = hit.snippet if hit else ""
+
+    def _filtered_messages(self, rows: list[Session]) -> dict[UUID, UUID]:
+        """For each session, its newest message that passes all filters, or else the last filter."""
+        linked = [each for each in self.filter_specs if isinstance(each, filters.LinkedFilter)]
+        conditions = [each.rows_of(Message) for each in linked if each.source is not Session]
+        conditions = [*filter(None, conditions)]
+        if pk := cells.as_uuid(self.query):
+            conditions.append(Q(pk=pk))
+        found: dict[UUID, UUID] = {}
+        for condition in [conditions[-1], Q(*conditions)] if conditions[1:] else conditions:
+            matches = Message.objects.filter(condition, session__in=rows)
+            oldest_first = sorted(matches.values_list("created_at", "session", "pk"))
+            found |= {session: message for _created, session, message in oldest_first}
+        return found
+
+    def url_for_result(self, result: Any) -> str:
+        return cells.message_url(
+            self.model_admin.admin_site.name, result.pk, result.target, self.query
+        )
 
 
 @admin.register(Session)
 class SessionAdmin(ReadOnlyAdmin):
-    list_display = ["name", "chatter", "agent_name", "message_count", "activity", "updated_at"]
+    list_display = ["name", "owner_link", "agent_name", "message_count", "activity", "updated_at"]
     list_filter = [*filters.CONVERSATION, "updated_at"]
-    list_select_related = ["user"]
     ordering = ["-updated_at"]
     sortable_by = ["updated_at"]
     search_fields = ["title"]
-    search_help_text = _("Words of the title or of any message, a user's name, or a session id.")
+    search_help_text = _(
+        "Words of the title, a message, an error or feedback; a user; a session or run id."
+    )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Session]:
         live = Run.objects.live().filter(session=OuterRef("pk"))
         return super().get_queryset(request).annotate(live=Exists(live))
 
-    def with_id(self, pk: UUID) -> Q:
-        return Q(pk=pk) | Q(key=str(pk))
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[SessionList]:
+        return SessionList
 
-    def with_word(self, word: str) -> Q:
-        named = containing("title", word) | Q(key=word) | filters.sessions_of(word)
-        return named | linked(Session, Message, containing("content", word))
+    def with_id(self, pk: UUID) -> Q:
+        return Q(pk=pk) | Q(key=str(pk)) | filters.linked(Session, Message, Q(pk=pk))
+
+    def with_term(self, request: HttpRequest, term: str) -> Q:
+        found = containing("title", term) | Q(key=term)
+        found |= filters.linked(Session, Message, filters.commented(term))
+        found |= filters.linked(Session, Run, filters.failed_with(term, "message__error"))
+        for model in self.searched_details(request):
+            found |= filters.linked(Session, model, filters.failed_with(term, "error_detail"))
+        return found | filters.linked(Session, Message, containing("content", term))
+
+    def searched_details(self, request: HttpRequest) -> list[Any]:
+        return [model for model in ERROR_DETAILS if self.may_view(request, model)]
 
     @admin.display(description=_("session"))
-    def name(self, session: Session) -> str:
-        return cells.excerpt(str(session))
+    def name(self, session: Any) -> str:
+        title = marked(cells.excerpt(str(session)), session.query)
+        if session.snippet in ("", title):
+            return title
+        html = '{} <span class="aiui-snippet" dir="auto">{}</span>'
+        return format_html(html, title, session.snippet)
 
     @admin.display(description=_("user"))
-    def chatter(self, session: Session) -> str:
+    def owner_link(self, session: Session) -> str:
         return cells.owner_link(self.admin_site.name, session)
 
     @admin.display(description=_("now"))
@@ -129,7 +182,7 @@ class SessionAdmin(ReadOnlyAdmin):
         self, request: HttpRequest, template: str, session: Session, **extra: Any
     ) -> HttpResponse:
         context = {
-            **transcript_context(request, self.admin_site, session),
+            **transcript_context(request, self, session),
             "title": str(session),
             "preserved_filters": self.get_preserved_filters(request),
             "may_stop": self.has_stop_permission(request),

@@ -1,22 +1,24 @@
 """One page of a session as its user saw it, with what only staff may know beside it."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.contrib.admin import AdminSite
 from django.core.paginator import Paginator
-from django.db.models import Model
 from django.http import HttpRequest
 
 from django_aiui.chat.admin import cells
-from django_aiui.chat.admin.usage.figures import Figures
+from django_aiui.chat.admin.base import ReadOnlyAdmin
+from django_aiui.chat.admin.figures import Figures
+from django_aiui.chat.admin.filters import RATED
 from django_aiui.chat.messages.parts import ChatMessage
 from django_aiui.chat.models import Message, Run, Session, ToolCall
 from django_aiui.chat.rendering import render_message
 from django_aiui.chat.store.history import PAGE_SIZE, branch_through, read_range
+from django_aiui.chat.store.search import pattern
 from django_aiui.media.models import Attachment
 
 ORPHANS = 10
@@ -50,18 +52,16 @@ class Turn:
 
 
 def version_of(session: Any) -> str:
-    """It changes with every checkpoint. `live` is an annotation of the admin's queryset."""
-    return f"{session.revision}.{session.seq}.{int(session.live)}"
+    """It changes with every checkpoint and rating. `live` is an annotation of the queryset."""
+    ratings = sorted(session.messages.filter(RATED).values_list("pk", "rating", "comment"))
+    feedback = zlib.crc32(repr(ratings).encode())
+    return f"{session.revision}.{session.seq}.{int(session.live)}.{feedback}"
 
 
-def transcript_context(request: HttpRequest, site: AdminSite, session: Session) -> dict[str, Any]:
+def transcript_context(
+    request: HttpRequest, admin: ReadOnlyAdmin, session: Session
+) -> dict[str, Any]:
     """`?message=` picks the branch through that message and, without `?page=`, its page."""
-
-    def may_view(model: type[Model]) -> bool:
-        return site.is_registered(model) and site.get_model_admin(model).has_view_permission(
-            request
-        )
-
     wanted = cells.as_uuid(request.GET.get("message", ""))
     target = session.messages.filter(pk=wanted).first() if wanted else None
     branch = branch_through(target) if target and not target.active else None
@@ -72,18 +72,20 @@ def transcript_context(request: HttpRequest, site: AdminSite, session: Session) 
     shown = read_range(session.pk, max(0, page.start_index() - 1), page.end_index(), branch)
     return {
         "session": session,
-        "owner": cells.owner_link(site.name, session),
+        "owner": cells.owner_link(admin.admin_site.name, session),
         "turns": _turns(shown),
         "page": page,
         "page_numbers": list(pages.get_elided_page_range(page.number)),
         "target": str(target.pk) if target else "",
+        "pattern": pattern(request.GET.get("q", "")),
         "other_branch": branch is not None,
         "version": version_of(session),
         "live_run": session.runs.live().values_list("pk", flat=True).first(),
         "totals": Figures.of(session.runs.all()),
         "file_count": session.files.count(),
         "may_view": {
-            model._meta.model_name: may_view(model) for model in (Run, ToolCall, Attachment)
+            model._meta.model_name: admin.may_view(request, model)
+            for model in (Run, ToolCall, Attachment)
         },
     }
 

@@ -13,7 +13,8 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, F, Lookup, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.lookups import IContains, IExact
 from django.utils.html import escape
 from django.utils.safestring import SafeString
 
@@ -36,6 +37,8 @@ TYPED_AS = str.maketrans(
 LAST_WITH_SPELLINGS = 0x2FFFF
 ACCENTED_LATIN = r"[\u00c0-\u036f\u1e00-\u1eff\u212a\u212b\ufb00-\ufb06]"
 """What can spell an ASCII letter otherwise. The optional index in docs/admin.md repeats it."""
+MARKDOWN = re.compile(r"\*\*|`+|^#+ |^[-:| ]{3,}$|^\||\|$", re.MULTILINE)
+"""The marks that are only noise in a snippet."""
 TERM = re.compile(r'["“„]([^"“”]+)["“”]|(\S+)')
 
 
@@ -60,6 +63,10 @@ def containing(field: str, term: str) -> Q:
     return Q(_Contains(F(field), term))
 
 
+def equal_to(field: str, term: str) -> Q:
+    return Q(_Equals(F(field), term))
+
+
 def matching(sessions: QuerySet[Session], query: str) -> QuerySet[Session]:
     """Those that have each term in the title or in some message."""
     for term in terms(query):
@@ -72,16 +79,14 @@ def hits(
     sessions: Iterable[Session],
     query: str,
     fields: Sequence[str] = ("content",),
-    among: Q | None = None,
 ) -> dict[UUID, Hit]:
     """For each session, the first message with the most terms; on the shown branch, if it can.
 
-    `fields` are the texts of a message that count, and `among` narrows the messages.
+    `fields` are the texts of a message that count.
     """
     if not (wanted := terms(query)):
         return {}
     rows = Message.objects.filter(
-        among or Q(),
         Q(*(containing(field, term) for field in fields for term in wanted), _connector=Q.OR),
         session__in=[session.pk for session in sessions],
     ).values_list("session", "pk", "depth", "active", *fields)
@@ -111,7 +116,8 @@ def marked(text: str, query: str) -> SafeString:
 
 def snippet(text: str, query: str) -> SafeString:
     """A line of `text` around its first match, as `marked` gives it; "" if there is none."""
-    text, source = " ".join(text.split()), pattern(query)
+    source, plain = pattern(query), MARKDOWN.sub("", text)
+    text = " ".join((plain if re.search(source, plain) else text).split())
     if not (source and (found := re.search(source, text))):
         return SafeString("")
     start = max(0, found.start() - SNIPPET_LEAD)
@@ -121,9 +127,18 @@ def snippet(text: str, query: str) -> SafeString:
     return marked(f"{'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}", query)
 
 
-class _Contains(Lookup):
-    prepare_rhs = False
+class _Equals(IExact):
+    """For the host's users, who may be in any database and have any collation."""
 
+    def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        return f"{compiler.compile(self.lhs)[0]} REGEXP %s", (f"^{_pattern(self.rhs)}$",)
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, _params = compiler.compile(self.lhs)
+        return f'{column}::text COLLATE "C" ~ %s', (f"^{_pattern(self.rhs)}$",)
+
+
+class _Contains(IContains):
     def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         """REGEXP calls Python for each row, so LIKE first rules out rows that are plain ASCII."""
         column, _params = compiler.compile(self.lhs)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from django.apps import apps
 from django.core.management import CommandError
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, ProtectedError, QuerySet, RestrictedError
@@ -82,6 +83,15 @@ def everything_of(owner: Owner) -> list[Rows]:
         Rows("sessions", Session.objects.owned_by(owner), "seq", required=True),
         Rows("meters", Meter.objects.filter(pk=owner.account), "day"),
     ]
+
+
+def clear_titles_from_admin_log() -> None:
+    """The admin logs ids alone, but an earlier release logged titles. Those name no owner."""
+    if apps.is_installed("django.contrib.admin"):
+        entries = apps.get_model("admin.LogEntry").objects.filter(
+            content_type__app_label="aiui_chat", content_type__model__in=["session", "apitoken"]
+        )
+        entries.exclude(object_repr=F("object_id")).update(object_repr=F("object_id"))
 
 
 def stop_runs(owner: Owner) -> int:

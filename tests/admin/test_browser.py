@@ -2,10 +2,11 @@ import asyncio
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from django_aiui.chat.models import Agent, ApiToken, Message, Run
 from django_aiui.providers import RunEvent
-from tests.admin.scenes import CHAT, GALLERY, call, picture, transcript_url
+from tests.admin.scenes import CHAT, GALLERY, call, long_session, picture, transcript_url
 from tests.harness.plays import play
 from tests.harness.processes import until
 from tests.harness.site import make_user
@@ -66,6 +67,28 @@ def test_a_thumbnail_leads_to_its_message(alice, boss, open_page, scheme, text):
     until(lambda: turn.locator(".aiui-picture img").evaluate(LOADED))
     assert "secret-dsn" in turn.inner_text()
     assert turn.locator(".aiui").evaluate("node => getComputedStyle(node).color") == text
+
+
+def test_a_search_lands_on_its_match_far_down_in_an_early_message(alice, boss, open_page):
+    session = long_session(alice.user, 130)
+    text = "Filler.\n\n" * 80 + "La réunion à Málaga." + "\n\nFiller." * 80
+    parts = [{"id": 1, "type": "text", "agent_name": "", "text": text}]
+    session.messages.filter(depth=7).update(content=text, parts=parts)
+    page = open_page(boss, f"{CHAT}/session/?q=reunion+malaga")
+    page.locator(".aiui-snippet").click()
+    expect(page.get_by_text("La réunion à Málaga.")).to_be_in_viewport()
+    marked = "[...(CSS.highlights.get('aiui-hit') ?? [])].map(String)"
+    until(lambda: page.evaluate(marked) == ["réunion", "Málaga"])
+    assert page.problems == []
+
+
+def test_reloading_the_page_with_a_new_secret_makes_no_second_token(boss, open_page):
+    page = open_page(boss, f"{CHAT}/apitoken/add/")
+    page.get_by_role("button", name="Save").click()
+    page.locator(".aiui-secret").wait_for()
+    page.reload()
+    page.get_by_text("has been made already").wait_for()
+    assert ApiToken.objects.count() == 1
 
 
 def test_a_typed_filter_keeps_the_others(site, alice, boss, open_page):

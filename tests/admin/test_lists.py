@@ -1,8 +1,11 @@
+import re
+from datetime import UTC, datetime
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from django_aiui.chat.admin import relations
+from django_aiui.chat.admin import filters
 from django_aiui.chat.models import Agent, ApiToken, Message, Run, Session
 from tests.admin.scenes import CHAT, GALLERY, call, eventful, long_session, talk, transcript_url
 from tests.harness.site import make_user
@@ -34,9 +37,9 @@ def three(transactional_db):
     Session.objects.filter(pk=visit.pk).update(user=None, account="visitor:abcdef12")
 
 
-@pytest.mark.parametrize("few", [0, relations.FEW], ids=["many matches", "few matches"])
+@pytest.mark.parametrize("few", [0, filters.FEW], ids=["many matches", "few matches"])
 def test_filters_and_search_find_the_same_sessions_from_every_list(root, three, monkeypatch, few):
-    monkeypatch.setattr(relations, "FEW", few)
+    monkeypatch.setattr(filters, "FEW", few)
     for url in LISTS[:3]:
         assert keys(root, url) == {"crash", "rated", "visit"}
         assert keys(root, url, user=" ann ") == {"crash"}
@@ -61,6 +64,63 @@ def test_filters_and_search_find_the_same_sessions_from_every_list(root, three, 
     assert keys(root, sessions, q="посылка sales") == keys(root, sessions, q="%") == set()
     assert keys(root, messages, q="town") == keys(root, messages, q="köln") == {"rated"}
     assert keys(root, runs, q="secret-dsn") == keys(root, calls, q="402") == {"crash"}
+
+
+def test_sessions_are_found_by_errors_comments_users_and_phrases(root, three):
+    talk(make_user("Émile", email="zola@example.com"), "La réunion à Málaga", key="french")
+    Message.objects.filter(status="failed").update(error="The ledger is locked.")
+    found = {
+        "crash": ["ledger", "secret-dsn", "gateway 402"],
+        "rated": ['"wrong town"', "koln"],
+        "french": ["émile", "EMILE malaga", "Zola@example.com", '"reunion a malaga"'],
+    }
+    for key, queries in found.items():
+        for query in queries:
+            assert keys(root, LISTS[0], q=query) == {key}, query
+    assert keys(root, LISTS[0], q='"town wrong"') == set()
+    for url in LISTS[:3]:
+        assert keys(root, url, q="ledger") == {"crash"}
+        assert keys(root, url, q="zola@example.com") == keys(root, url, user="émile") == {"french"}
+
+
+def test_error_detail_is_searched_only_by_those_who_may_read_it(staff, three):
+    def found(*permissions):
+        client = staff("view_session", *permissions)
+        pages = [
+            client.get(LISTS[0], {"q": q}).text for q in ("secret-dsn", "gateway", "chart dsn")
+        ]
+        return ["KeyError" in pages[0] + pages[2], "said 402" in pages[1]]
+
+    assert found() == [False, False]
+    assert keys(staff("view_session"), LISTS[0], q="secret-dsn") == set()
+    assert found("view_run") == [True, False]
+    assert found("view_toolcall") == [False, True]
+
+
+def test_a_listed_session_leads_to_the_message_that_was_found(root, user):
+    failed = eventful(user, "s")
+    said = talk(user, reply=["La réunion à Málaga"], key="s")
+    talk(user, key="s")
+    Message.objects.filter(pk=said.pk).update(rating="down", active=False)
+    for query, message in [
+        ({"status": "failed"}, failed),
+        ({"tool": "refund", "agent": "default"}, failed),
+        ({"feedback": "down", "status": "failed"}, said),
+        ({"q": failed.pk}, failed),
+        ({"q": user.username, "status": "failed"}, failed),
+        ({"q": "malaga"}, said),
+    ]:
+        [link] = re.findall(r'href="([^"]*/change/[^"]*)"', root.get(LISTS[0], query).text)
+        assert f"message={message.pk}" in link and link.endswith(f"#m-{message.pk}"), query
+    for url in LISTS[:2]:
+        assert "réunion à <mark>Málaga</mark>" in root.get(url, {"q": "malaga"}).text
+
+
+def test_a_tool_calls_time_is_in_the_sites_format_and_zone(root, user, settings):
+    settings.TIME_ZONE = "Asia/Tokyo"
+    call = eventful(user).tool_calls.first()
+    Message.objects.update(created_at=datetime(2026, 3, 1, 6, 5, tzinfo=UTC))
+    assert "March 1, 2026, 3:05 p.m." in root.get(f"{LISTS[3]}{call.pk}/change/").text
 
 
 def test_a_pasted_id_finds_its_row(root, user):

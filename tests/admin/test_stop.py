@@ -2,10 +2,11 @@ import asyncio
 from uuid import uuid4
 
 import pytest
-from django.contrib.admin.models import LogEntry
+from django.contrib.admin.models import CHANGE, LogEntry
+from django.core.management import call_command
 from django.db import connection
 
-from django_aiui.chat.models import Run, Session
+from django_aiui.chat.models import Meter, Run, Session
 from django_aiui.providers import RunEvent
 from tests.admin.scenes import CHAT
 from tests.harness.plays import play
@@ -39,6 +40,20 @@ def test_a_wsgi_admin_stops_a_run_of_another_process(alice, staff, monkeypatch, 
     assert socket.until_end()[-1]["type"] == "run_cancelled"
     assert alice.history()[-1]["content"] == "So far"
     assert str(run.pk) in LogEntry.objects.get(user=client.user).change_message
+
+
+def test_the_admins_log_keeps_no_title_of_an_erased_user(alice, root):
+    _socket, run = start(alice)
+    Session.objects.update(title="My diagnosis")
+    root.post(f"{CHAT}/session/{run.session_id}/stop/")
+    LogEntry.objects.log_actions(root.user.pk, Session.objects.all(), CHANGE)  # With its title.
+    root.post(f"{CHAT}/session/{run.session_id}/delete/", {"post": "yes"})
+    assert LogEntry.objects.filter(object_repr=run.session_id).count() == 2
+    call_command("aiui_erase_user", alice.user.username, "--noinput")
+    assert (
+        LogEntry.objects.filter(object_repr=run.session_id).count() == LogEntry.objects.count() == 3
+    )
+    assert not Meter.objects.exists()
 
 
 def test_a_visitors_run_is_stopped_too(start_site, root):

@@ -45,6 +45,27 @@ def test_a_token_cannot_be_handed_to_another_user(staff):
     assert list(ApiToken.objects.values_list("user", "name")) == [(client.user.pk, "renamed")]
 
 
+def test_posting_the_form_again_makes_no_second_token(root):
+    def new_form():
+        [opened_at] = re.findall(
+            r'name="opened_at" value="([^"]+)"', root.get(f"{TOKENS}add/").text
+        )
+        return {"user": root.user.username, "name": "script", "opened_at": opened_at}
+
+    form = new_form()
+    root.post(f"{TOKENS}add/", form)
+    assert "has been made already" in root.post(f"{TOKENS}add/", form).text
+    assert ApiToken.objects.count() == 1
+    root.post(f"{TOKENS}add/", new_form())
+    assert ApiToken.objects.count() == 2
+
+
+def test_a_token_is_found_by_its_secret_its_start_or_its_user(root):
+    (token, secret), _other = ApiToken.issue(make_user("Émile")), ApiToken.issue(root.user)
+    for query in (secret, f"Authorization: Bearer {secret}", secret[:12], "emile"):
+        assert root.get(TOKENS, {"q": query}).context["cl"].result_list == [token]
+
+
 def test_an_unknown_user_is_named(root):
     assert "There is no user named “nobody”" in issue(root, "nobody").text
     assert "required" in issue(root, "").text

@@ -65,3 +65,12 @@ def test_a_poll_is_empty_until_something_changes(root, user):
     assert root.get(url, version).status_code == 204
     eventful(user, "s")
     assert root.get(url, version).text.count("<article") == 4
+
+
+def test_a_poll_brings_new_feedback(root, user):
+    reply = eventful(user)
+    url = f"{CHAT}/session/{reply.session_id}/live/"
+    for comment in ("Too long", "Too short"):
+        version = {"version": root.get(url).context["version"]}
+        Message.objects.filter(pk=reply.pk).update(rating="down", comment=comment)
+        assert comment in root.get(url, version).text

@@ -87,10 +87,10 @@ def test_charts_keep_their_decimal_points_in_german(root, march, settings):
 @pytest.mark.parametrize(
     ("query", "said"),
     [
-        ({"first": "soon"}, "valid date"),
+        ({"first": "soon"}, "From: Enter a valid date"),
         ({"first": "2026-03-02", "last": "2026-03-01"}, "ends before it starts"),
         ({"first": "2001-01-01"}, "at most three years"),
-        ({"last": "9999-12-31"}, "2999"),
+        ({"last": "9999-12-31"}, "To: Choose a day in the years 2000 to 2999"),
         ({"csv": "month"}, "month"),
         ({"agent": "\0"}, "Null"),
         ({}, "no such runs"),

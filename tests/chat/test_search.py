@@ -93,3 +93,5 @@ def test_a_snippet_is_short_and_stays_text():
     assert snippet.startswith("…before before &lt;b&gt;<mark>Émile</mark>&lt;/b&gt; &amp; <mark>")
     assert snippet.endswith("…")
     assert len(snippet) < 160
+    assert search.snippet("## A **big** `sum`", "sum") == "A big <mark>sum</mark>"
+    assert search.snippet("2**8", "2**8") == "<mark>2**8</mark>"

@@ -4,7 +4,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_aiui.chat.management.users import find_user
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.transfer.removal import everything_of, stop_runs
+from django_aiui.chat.transfer.removal import clear_titles_from_admin_log, everything_of, stop_runs
 
 
 class Command(BaseCommand):
@@ -22,6 +22,7 @@ class Command(BaseCommand):
             raise CommandError("Nothing was erased. Answer yes, or pass --noinput.")
         if stopped := stop_runs(owner):
             self.stdout.write(f"Stopped runs: {stopped}")
+        clear_titles_from_admin_log()
         for rows in everything_of(owner):
             self.stdout.write(f"Deleted {rows.name}: {rows.delete()}")
 

@@ -1,5 +1,7 @@
 // Keeps an open transcript up to date with the stored checkpoints. It needs no socket.
+// It also marks the words of the search that led here.
 
+import { highlight } from "../page/highlight.js";
 import { keepToggles, morphChildren, parse } from "../page/morph.js";
 
 const LIVE_MS = 1000;
@@ -16,8 +18,19 @@ async function refresh() {
   const page = document.scrollingElement;
   const atEnd = page.scrollHeight - page.scrollTop - page.clientHeight < 80;
   morphChildren(holder, fresh);
+  showHits();
   if (atEnd) page.scrollTop = page.scrollHeight;
   return true;
+}
+
+const showHits = () => highlight(holder.querySelector(".aiui-thread"), holder.dataset.pattern);
+
+/** The address leads to a message, but its match may be far down in it, or in a closed card. */
+function landOnHit() {
+  const turn = document.getElementById(location.hash.slice(1));
+  const hit = turn && highlight(turn, holder.dataset.pattern)?.startContainer.parentElement;
+  hit?.closest("details")?.setAttribute("open", "");
+  hit?.scrollIntoView({ block: "center" });
 }
 
 function follow() {
@@ -30,4 +43,9 @@ function follow() {
 }
 
 keepToggles(holder);
+// After the browser's own jump to the message.
+addEventListener("load", () => {
+  landOnHit();
+  showHits();
+});
 follow();

@@ -1,22 +1,25 @@
-"""Sums over runs. What some runs did not report is counted apart, never as zero."""
+"""Sums over runs, and their CSV. What some runs did not report is counted apart from zero."""
 
+import csv
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any, Self
 
-from django.contrib.auth import get_user_model
-from django.db.models import Avg, Count, F, Max, Q, QuerySet, Sum
+from django.db.models import Avg, Count, F, Max, QuerySet, Sum
 from django.db.models.functions import TruncDate
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.admin import cells
+from django_aiui.chat.admin.filters import FAILED
 from django_aiui.chat.models import Run
-from django_aiui.chat.models.conversations import Status
 
 SUMS = {
     "runs": Count("*"),
-    "errors": Count("status", filter=Q(status__in=[Status.FAILED, Status.INTERRUPTED])),
+    "errors": Count("status", filter=FAILED),
     "tokens_in": Sum("input_tokens", default=0),
     "tokens_out": Sum("output_tokens", default=0),
     "metered": Count("input_tokens"),
@@ -26,6 +29,20 @@ SUMS = {
     "mean_duration_ms": Avg("duration_ms"),
     "longest_ms": Max("duration_ms"),
 }
+UNKNOWN = "unknown"
+COLUMNS = [
+    "runs",
+    "errors",
+    "input_tokens",
+    "output_tokens",
+    "runs_of_unknown_tokens",
+    "cost_usd",
+    "known_cost_usd",
+    "runs_of_unknown_cost",
+    "mean_first_token_ms",
+    "mean_duration_ms",
+    "longest_duration_ms",
+]
 
 
 @dataclass
@@ -86,9 +103,46 @@ def by_agent(runs: QuerySet[Run], limit: int | None = None) -> list[Figures]:
 
 def by_user(runs: QuerySet[Run], limit: int | None = None) -> list[Figures]:
     """All anonymous visitors make one row, whose key is None."""
-    return _grouped(runs, F(f"session__user__{get_user_model().USERNAME_FIELD}"), limit)
+    rows = _grouped(runs, F("session__user"), limit)
+    names = cells.user_names(row.key for row in rows)
+    for row in rows:
+        row.key = names.get(row.key)
+    return sorted(rows, key=lambda row: (-row.runs, row.key or ""))
 
 
 def _grouped(runs: QuerySet[Run], key: Any, limit: int | None = None) -> list[Figures]:
     rows = runs.values(key=key).annotate(**SUMS).order_by(F("runs").desc(), "key")
     return [Figures(**row) for row in rows[:limit]]
+
+
+def csv_response(by: str, rows: Iterable[Figures], filename: str) -> HttpResponse:
+    response = HttpResponse(content_type="text/csv; charset=utf-8")
+    response["Content-Disposition"] = content_disposition_header(True, filename) or ""
+    response.write("\ufeff")  # Without it, Excel reads the file in a local encoding.
+    writer = csv.writer(response, quoting=csv.QUOTE_ALL)
+    writer.writerow([by, *COLUMNS])
+    for row in rows:
+        writer.writerow([row.key if by == "day" else _as_text(row.key), *_numbers(row)])
+    return response
+
+
+def _as_text(name: Any) -> str:
+    """A spreadsheet takes what starts with no letter for a formula, a number or a date."""
+    text = "" if name is None else str(name)
+    return f"'{text}" if text and not text[0].isalpha() else text
+
+
+def _numbers(row: Figures) -> list[Any]:
+    cost = f"{row.known_cost:.8f}"
+    times = (row.mean_first_token_ms, row.mean_duration_ms, row.longest_ms)
+    none_metered = row.runs and not row.metered
+    return [
+        row.runs,
+        row.errors,
+        *(UNKNOWN if none_metered else tokens for tokens in (row.tokens_in, row.tokens_out)),
+        row.unmetered,
+        UNKNOWN if row.unpriced else cost,
+        cost,
+        row.unpriced,
+        *("" if time is None else round(time) for time in times),
+    ]

@@ -1,1 +1,0 @@
-"""The usage page: its figures, their charts and their CSV."""
