@@ -20,7 +20,7 @@ POLICY = "; ".join(
         "frame-ancestors 'self'",
     ]
 )
-NEVER_PAGES = ("text/css", "text/javascript")
+ASSET_TYPES = ("text/css", "text/javascript")
 """They run under the policy of the page that loads them. Their own would only add to its bytes."""
 
 
@@ -36,6 +36,6 @@ def content_security_policy(get_response: Callable[[HttpRequest], Any]) -> Calla
 
 
 def _with_policy(response: HttpResponseBase) -> HttpResponseBase:
-    if response.get("Content-Type") not in NEVER_PAGES:
+    if response.get("Content-Type") not in ASSET_TYPES:
         response.headers.setdefault("Content-Security-Policy", POLICY)
     return response

@@ -11,17 +11,17 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 
-def migrate(tell: Callable[[str], None]) -> None:
+def migrate(report: Callable[[str], None]) -> None:
     try:
         executor = MigrationExecutor(connection)
     except OperationalError as error:
         raise CommandError(f"Cannot open the database: {error}") from error
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        tell("Setting up the database...")
-        _migrate_apart()
+        report("Setting up the database...")
+        _migrate_in_child()
 
 
-def _migrate_apart() -> None:
+def _migrate_in_child() -> None:
     """In a process of its own, since a server would never give back the memory that it takes."""
     options = ["--no-input", "--skip-checks", "--verbosity=0"]
     same_modules = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}

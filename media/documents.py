@@ -1,7 +1,7 @@
 """Reads the text of a PDF or an office file, as a program of its own.
 
-The parsers are native code at work on a stranger's bytes: a few kilobytes of spreadsheet can ask
-for gigabytes, and PDFium is not thread-safe. Apart from the server, a crash costs one upload.
+The parsers are native code that reads untrusted bytes: a few kilobytes of spreadsheet can ask
+for gigabytes, and PDFium is not thread-safe. In a child process, a crash loses only one upload.
 It takes the file on standard input and prints a `Reading` as JSON, and it needs no Django.
 """
 

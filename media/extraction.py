@@ -26,7 +26,7 @@ _READERS = {
 }
 _ENCRYPTED_OFFICE = "EncryptedPackage".encode("utf-16-le")
 _TERMINAL_CODE = re.compile(r"(?:\x1b\(B)?\x1b\[[0-9;:?]*[A-Za-z]")
-_turns = threading.BoundedSemaphore(2)
+_child_slots = threading.BoundedSemaphore(2)
 
 
 def extract(data: bytes, content_type: str, name: str) -> tuple[str, str]:
@@ -77,7 +77,7 @@ def _read_text(data: bytes) -> Reading | None:
     if not (encoding := sniffing.encoding_of(enough)):
         return None
     text = io.TextIOWrapper(io.BytesIO(enough), encoding, errors="replace").read()
-    # Codes may make up so much of a long log that what is left of its start would seem whole.
+    # Keep the codes if a cut log would fit without them, or it would get no note that it is cut.
     plain = _TERMINAL_CODE.sub("", text)
     if len(enough) == len(data) or len(plain) > limits.TEXT_CHARS:
         text = plain
@@ -91,7 +91,7 @@ def _read_document(data: bytes, reader: str) -> Reading | None:
     try:
         if data.startswith(b"PK"):
             _check_unpacked_size(data)
-        with _turns:
+        with _child_slots:
             done = subprocess.run(
                 [sys.executable, "-P", documents.__file__, reader, *bounds],
                 input=data,

@@ -28,7 +28,7 @@ FORMATS = {
     "image/tiff": "TIFF",
     "image/heic": "HEIF",
 }
-"""Pillow is never left to choose, since some of its other readers start outside programs."""
+"""The format is always named to Pillow, since some of its other readers start outside programs."""
 
 NOT_FOR_BROWSERS = ("image/tiff", "image/heic")
 PREVIEW_SIDE = 1280
@@ -49,15 +49,15 @@ class Measured:
 
 
 def measure(data: bytes, content_type: str, *, thorough: bool = False) -> Measured:
-    """Check that an image is whole. Unless `thorough`, its pixels are decoded only in doubt."""
+    """Check that an image is whole. Unless `thorough`, it is decoded only if it may be cut."""
     with _opened(data, content_type) as image:
         width, height = image.size
-        # Asked for EXIF data that it has not met yet, the PNG reader decodes every pixel.
+        # To look for EXIF data that is not in the header, the PNG reader decodes every pixel.
         has_exif = image.format != "PNG" or "exif" in image.info
         orientation = image.getexif().get(_ORIENTATION, 1) if has_exif else 1
         if orientation in (5, 6, 7, 8) and image.format != "TIFF":
             width, height = height, width
-        moves = image.format != "MPO" and getattr(image, "is_animated", False)
+        animated = image.format != "MPO" and getattr(image, "is_animated", False)
         large = len(data) > PREVIEW_FROM_BYTES or max(width, height) > PREVIEW_SIDE
         if image.format == "PNG" and not thorough:
             image.verify()
@@ -65,8 +65,8 @@ def measure(data: bytes, content_type: str, *, thorough: bool = False) -> Measur
             image.draft(None, (1, 1))
             with _decoding:
                 image.load()
-    unfit = content_type in NOT_FOR_BROWSERS
-    return Measured(width, height, unfit or (not moves and (large or orientation != 1)))
+    unsupported = content_type in NOT_FOR_BROWSERS
+    return Measured(width, height, unsupported or (not animated and (large or orientation != 1)))
 
 
 def svg_size(data: bytes) -> tuple[int, int] | tuple[None, None]:

@@ -1,4 +1,4 @@
-"""The door through which a run's values pass: out come strict JSON and stored elements."""
+"""Turns a run's values into strict JSON, and the media in them into stored elements."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""What is too much, and the error that says so."""
+"""Limits on files, and the error for a file that is rejected."""
 
 from typing import Literal
 

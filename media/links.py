@@ -32,7 +32,7 @@ def is_public(address: str) -> bool:
 
 
 def _public_socket(address_info: Any) -> socket.socket:
-    """Every connection starts here, after DNS and for each redirect, so nothing can go round."""
+    """Every connection starts here, after DNS and for each redirect, so none can skip the check."""
     family, kind, protocol, _, address = address_info
     try:
         allowed = is_public(address[0])

@@ -1,21 +1,28 @@
-"""Turns base64, data URLs and Python objects into a file's bytes."""
+"""Turns base64, data URLs, Python objects and Django responses into a file's bytes."""
 
 import io
 import re
 from contextlib import suppress
+from email.header import decode_header, make_header
+from email.message import Message
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
 import pybase64
 from django.core.files import File
+from django.http import HttpResponse, StreamingHttpResponse
 from django.utils.translation import gettext as _
 
-from django_aiui.media import images, limits, responses
+from django_aiui.media import images, limits
 from django_aiui.media.limits import MediaError, check_size
+from django_aiui.media.sniffing import signature_type
 
 DATA_URL = re.compile(r"\s*data:([\w.+-]+/[\w.+-]+)?((?:;[^,;]{1,100}){0,5}),", re.IGNORECASE)
 
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
+Response = HttpResponse | StreamingHttpResponse
+
+_READ_AS_TEXT = ("text/html", "text/plain", "application/json")
 
 
 def bytes_of(source: Any) -> bytes:
@@ -29,8 +36,8 @@ def bytes_of(source: Any) -> bytes:
             return source.getvalue()
         case File() | io.IOBase():
             return _from_file(source)
-    if isinstance(source, responses.Response):
-        return responses.body(source)
+        case HttpResponse() | StreamingHttpResponse():
+            return _from_response(source)
     if hasattr(source, "savefig"):
         drawn = io.BytesIO()
         source.savefig(drawn, format="png", bbox_inches="tight")
@@ -78,3 +85,43 @@ def _from_file(file: Any) -> bytes:
         if was_closed:
             file.close()
     return data.encode(errors="replace") if isinstance(data, str) else data
+
+
+def holds_file(response: Response) -> bool:
+    """False for a page, JSON, a redirect or an error, which the model should read."""
+    if response.status_code != 200:
+        return False
+    if isinstance(response, StreamingHttpResponse) or "Content-Disposition" in response:
+        return True
+    if _headers(response).get_content_type() not in _READ_AS_TEXT:
+        return True
+    # Django labels a response with no content type as HTML.
+    return getattr(response, "is_rendered", True) and bool(signature_type(response.content))
+
+
+def response_properties(response: Response) -> dict[str, str]:
+    headers = _headers(response)
+    return {"name": headers.get_filename(""), "mime_type": headers.get_content_type()}
+
+
+def _from_response(response: Response) -> bytes:
+    data = io.BytesIO()
+    try:
+        for chunk in response.render() if hasattr(response, "render") else response:
+            data.write(chunk)
+            check_size(data.tell(), limits.GENERATED_BYTES)
+    except (OSError, ValueError) as error:
+        raise MediaError(_("The file could not be read.")) from error
+    finally:
+        # The response's own `close` would signal the end of a request.
+        if close := getattr(getattr(response, "file_to_stream", None), "close", None):
+            close()
+    return data.getvalue()
+
+
+def _headers(response: Response) -> Message:
+    headers = Message()
+    for name in ("Content-Type", "Content-Disposition"):
+        # Django MIME-encodes a header that holds more than Latin-1.
+        headers[name] = str(make_header(decode_header(response.get(name, ""))))
+    return headers

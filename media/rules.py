@@ -14,8 +14,7 @@ from typing import Any, get_args
 
 from django.core.files import File
 
-from django_aiui.media import responses
-from django_aiui.media.payloads import DATA_URL
+from django_aiui.media.payloads import DATA_URL, Response, holds_file, response_properties
 from django_aiui.media.shapes import ElementType, element_type
 from django_aiui.media.sniffing import signature_type
 
@@ -30,7 +29,7 @@ class Found:
     at: str = ""
     """The key of the dict that holds `data`. If empty, the stored URL replaces the whole value."""
     type: str = ""
-    """The element that is expected. For `data`, the bytes have the last word."""
+    """The element that is expected. For `data`, the type of the bytes overrides it."""
     properties: Mapping[str, Any] = field(default_factory=dict)
     series: str | None = None
     """Shared by an image and its drafts; empty if the stream gives them no id."""
@@ -46,7 +45,14 @@ _ELEMENT_TYPES = get_args(ElementType)
 _MIME_KEYS = ("mime_type", "mimeType", "media_type", "mediaType", "content_type", "contentType")
 _BASE64_KEYS = ("b64_json", "partial_image_b64", "image_base64", "b64", "bytesBase64Encoded")
 _DATA_KEYS = ("data", "base64", "blob", "file_data", "image_bytes", "bytes", "content")
-_GENERATED_KEYS = {"url", "b64_json", "revised_prompt", "provider_specific_fields", "index", "seed"}
+_IMAGE_RESULT_KEYS = {
+    "url",
+    "b64_json",
+    "revised_prompt",
+    "provider_specific_fields",
+    "index",
+    "seed",
+}
 _BASE64 = re.compile(r"\s*[A-Za-z0-9+/_-]{32}[A-Za-z0-9+/_=\r\n-]*\s*")
 _WEB = re.compile(r"https?://", re.IGNORECASE)
 _IMAGE_LINK = re.compile(
@@ -54,28 +60,21 @@ _IMAGE_LINK = re.compile(
 )
 
 
-def _first(value: dict[str, Any], keys: tuple[str, ...]) -> str:
-    """The first of `keys` that holds a string."""
+def _text(value: dict[str, Any], *keys: str) -> str:
+    """The value of the first of `keys` that holds a string."""
     return next((value[key] for key in keys if isinstance(value.get(key), str)), "")
-
-
-def _word(value: dict[str, Any], key: str) -> str:
-    return _first(value, (key,))
 
 
 def _is_data(value: Any) -> bool:
     if isinstance(value, str):
         head = value[:400]
-        return bool(DATA_URL.match(head)) or (bool(_BASE64.fullmatch(head)) and _is_mixed(head))
+        # Base64 has letters of both cases, unlike a hex digest or a DNA sequence.
+        both_cases = head not in (head.lower(), head.upper())
+        return bool(DATA_URL.match(head) or (both_cases and _BASE64.fullmatch(head)))
     return python_object(value, "") is not None
 
 
-def _is_mixed(text: str) -> bool:
-    """Base64 has letters of both cases, unlike a hash or a gene."""
-    return text != text.lower() and text != text.upper()
-
-
-def _at(value: dict[str, Any], key: str, kind: str) -> Found:
+def _link_or_data(value: dict[str, Any], key: str, kind: str) -> Found:
     """`value[key]` is a link or the data itself."""
     held = value[key]
     if _is_data(held) and not (isinstance(held, str) and _is_path(held)):
@@ -91,7 +90,7 @@ def _is_path(text: str) -> bool:
 
 def generated_image(value: dict[str, Any], key: str) -> Found | None:
     """OpenAI's Images and Responses APIs, streamed or not, and those who copy them."""
-    kind = _word(value, "type")
+    kind = _text(value, "type")
     is_call = kind == "image_generation_call"
     for at in ("result",) if is_call else _BASE64_KEYS:
         if isinstance(value.get(at), str) and value[at]:
@@ -101,31 +100,31 @@ def generated_image(value: dict[str, Any], key: str) -> Found | None:
                 at=at,
                 type="" if at == "b64" else "image",
                 properties=value,
-                series=_first(value, ("item_id", "id")) if streamed else None,
+                series=_text(value, "item_id", "id") if streamed else None,
                 partial=kind.endswith(".partial_image"),
             )
-    if key == "data" and _word(value, "url"):
+    if key == "data" and _text(value, "url"):
         filled = {name for name, item in value.items() if item is not None}
-        return _at(value, "url", "image") if filled <= _GENERATED_KEYS else None
+        return _link_or_data(value, "url", "image") if filled <= _IMAGE_RESULT_KEYS else None
     return None
 
 
 def element(value: dict[str, Any], key: str) -> Found | None:
     """Our own elements, and LangChain's and Anthropic's blocks that hold a link."""
-    kind = _word(value, "type")
+    kind = _text(value, "type")
     if kind == "code" and isinstance(value.get("content"), str):
         return Found(type=kind, properties=value)
     if kind in _ELEMENT_TYPES and value.get("url") is not None:
-        return _at(value, "url", kind)
+        return _link_or_data(value, "url", kind)
     source = value.get("source")
-    if kind in ("image", "document") and isinstance(source, dict) and _word(source, "url"):
+    if kind in ("image", "document") and isinstance(source, dict) and _text(source, "url"):
         return Found(url=source["url"], type="image" if kind == "image" else "pdf")
     return None
 
 
 def inline_data(value: dict[str, Any], key: str) -> Found | None:
     """Data beside its type: MCP, Gemini, Anthropic, LangChain, pydantic-ai, OpenAI's audio."""
-    kind, mime = _word(value, "type"), _first(value, _MIME_KEYS)
+    kind, mime = _text(value, "type"), _text(value, *_MIME_KEYS)
     if "transcript" in value or key == "input_audio":
         kind = "audio"
     if kind == "code" or not ("/" in mime or kind in _ELEMENT_TYPES):
@@ -143,23 +142,23 @@ def inline_data(value: dict[str, Any], key: str) -> Found | None:
 
 def linked_media(value: dict[str, Any], key: str) -> Found | None:
     """OpenAI's `image_url` parts, MCP's resource links, Gemini's file data, pydantic-ai's URLs."""
-    if key == "image_url" and _word(value, "url"):
-        return _at(value, "url", "image")
-    if _word(value, "type") in ("image_url", "input_image") and _word(value, "image_url"):
-        return _at(value, "image_url", "image")
-    url = _first(value, ("uri", "fileUri", "file_uri", "url")) or str(value.get("uri", ""))
+    if key == "image_url" and _text(value, "url"):
+        return _link_or_data(value, "url", "image")
+    if _text(value, "type") in ("image_url", "input_image") and _text(value, "image_url"):
+        return _link_or_data(value, "image_url", "image")
+    url = _text(value, "uri", "fileUri", "file_uri", "url") or str(value.get("uri", ""))
     if not _WEB.match(url):
         return None
-    if _word(value, "type") == "resource_link" or key in ("fileData", "file_data"):
-        return Found(url=url, type=element_type(_first(value, _MIME_KEYS)), properties=value)
-    if _word(value, "kind") in ("image-url", "audio-url", "video-url"):
+    if _text(value, "type") == "resource_link" or key in ("fileData", "file_data"):
+        return Found(url=url, type=element_type(_text(value, *_MIME_KEYS)), properties=value)
+    if _text(value, "kind") in ("image-url", "audio-url", "video-url"):
         return Found(url=url, type=value["kind"].removesuffix("-url"))
     return None
 
 
 def text_resource(value: dict[str, Any], key: str) -> Found | None:
     """A text file that an MCP result embeds."""
-    if key != "resource" or "uri" not in value or not _word(value, "text"):
+    if key != "resource" or "uri" not in value or not _text(value, "text"):
         return None
     path = PurePosixPath(str(value["uri"]))
     shown = {"content": value["text"], "name": path.name, "language": path.suffix[1:]}
@@ -202,8 +201,8 @@ def python_object(value: Any, key: str) -> Found | None:
             return None
         shown = PurePosixPath(name).name if isinstance(name, str) else ""
         return Found(value, properties={"name": shown})
-    if isinstance(value, responses.Response) and responses.holds_file(value):
-        return Found(value, properties=responses.properties(value))
+    if isinstance(value, Response) and holds_file(value):
+        return Found(value, properties=response_properties(value))
     if hasattr(type(value), "savefig") or hasattr(type(value), "getbands"):
         return Found(value, type="image")
     if hasattr(type(value), "get_figure"):

@@ -1,4 +1,4 @@
-"""Tells a file's type from its bytes. A name only chooses among the kinds of text or of zip."""
+"""Finds a file's type from its bytes. A name only chooses among the kinds of text or of zip."""
 
 import io
 import mimetypes

@@ -32,7 +32,7 @@ def current_storage() -> Storage:
 
 
 class _Current(LazyObject):
-    """A field keeps its storage for good; this one follows the settings."""
+    """A field resolves its storage only once, so this looks it up on each use."""
 
     def __init__(self) -> None:
         pass

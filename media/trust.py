@@ -1,4 +1,4 @@
-"""Tells the links that a model chose, by which it could send a secret to a place of its choice."""
+"""Finds links whose host a model chose. Loading one could send a secret to an attacker."""
 
 import threading
 import unicodedata
@@ -26,18 +26,18 @@ class ModelArguments:
         self._unread.append(args)
 
     def chose(self, url: str, host: str) -> bool:
-        """Whether they hold the link's domain or, for a link to this site, its path."""
+        """Whether the arguments contain the link's domain or, for a link to this site, its path."""
         if not host:
-            return self._hold(unquote(urlsplit(url).path).lower())
+            return self._contain(unquote(urlsplit(url).path).lower())
         if validate_host(host, config().IMAGE_HOSTS):
             return False
         domain = ".".join(host.split(".")[-2:])
         try:
-            return self._hold(domain) or self._hold(domain.encode().decode("idna"))
+            return self._contain(domain) or self._contain(domain.encode().decode("idna"))
         except UnicodeError:
             return True
 
-    def _hold(self, word: str) -> bool:
+    def _contain(self, word: str) -> bool:
         with self._lock:
             while self._unread:
                 text = orjson.dumps(strict_json(self._unread.pop())).decode()

@@ -16,9 +16,9 @@ from django.utils.crypto import salted_hmac
 from aiui_site.models import LoginAttempt
 
 WINDOW = timedelta(minutes=5)
-FOR_ONE_ACCOUNT_FROM_ONE_ADDRESS = 5
-FOR_ONE_ACCOUNT = 50
-FROM_ONE_ADDRESS = 50
+MAX_PER_ACCOUNT_AND_ADDRESS = 5
+MAX_PER_ACCOUNT = 50
+MAX_PER_ADDRESS = 50
 
 View = Callable[..., HttpResponseBase]
 
@@ -50,7 +50,7 @@ def _account(request: HttpRequest) -> str:
 
 def _address(request: HttpRequest) -> str:
     forwarded = request.headers.get("X-Forwarded-For") if settings.SECURE_PROXY_SSL_HEADER else None
-    # The proxy adds the last entry. Any before it are the client's own word.
+    # The proxy adds the last entry. The client can forge any before it.
     return (forwarded or request.META.get("REMOTE_ADDR", "")).rpartition(",")[2].strip()[:64]
 
 
@@ -61,9 +61,9 @@ def _wait(attempt: LoginAttempt) -> int:
     waits = [
         math.ceil((blocking.at + WINDOW - attempt.at).total_seconds())
         for alike, limit in (
-            (account & address, FOR_ONE_ACCOUNT_FROM_ONE_ADDRESS),
-            (account, FOR_ONE_ACCOUNT),
-            (address, FROM_ONE_ADDRESS),
+            (account & address, MAX_PER_ACCOUNT_AND_ADDRESS),
+            (account, MAX_PER_ACCOUNT),
+            (address, MAX_PER_ADDRESS),
         )
         for blocking in earlier.filter(alike)[limit - 1 : limit]
     ]

@@ -1,5 +1,7 @@
 """A login names its backend, and Django logs out those whose backend is no longer listed."""
 
+from typing import Any
+
 from django.contrib.auth import BACKEND_SESSION_KEY
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import migrations
@@ -8,7 +10,7 @@ from django.utils import timezone
 REMOVED = "aiui_site.login.lookups.Backend"
 
 
-def rename_backend(apps, schema_editor):
+def rename_backend(apps: Any, schema_editor: Any) -> None:
     sessions = apps.get_model("sessions", "Session").objects.using(schema_editor.connection.alias)
     store = SessionStore()
     for session in sessions.filter(expire_date__gt=timezone.now()):

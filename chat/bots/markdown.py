@@ -17,7 +17,7 @@ STYLES: dict[str, Style] = {
     "code": "code",
 }
 BLOCKS = {"p", "pre", "blockquote", "ul", "ol", "table", "hr", *HEADINGS}
-WIDEST_PADDING = 40
+MAX_COLUMN_PADDING = 40
 
 _WEB = re.compile(r"https?://[^\s/]\S*\Z", re.I)
 
@@ -148,6 +148,6 @@ class _Writer(HTMLParser):
 
 
 def _table(rows: list[list[str]]) -> str:
-    widths = [min(max(map(len, column)), WIDEST_PADDING) for column in zip(*rows, strict=False)]
+    widths = [min(max(map(len, column)), MAX_COLUMN_PADDING) for column in zip(*rows, strict=False)]
     lines = [" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join([lines[0], "-|-".join("-" * width for width in widths), *lines[1:]])

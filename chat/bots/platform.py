@@ -1,4 +1,4 @@
-"""What the bridge needs of a messaging platform."""
+"""The interface that each messaging platform implements."""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -16,11 +16,11 @@ NAME_CHARS = 60
 
 
 class PlatformError(Exception):
-    """The platform said no, and would again. The text is logged, so keep secrets out of it."""
+    """A failure that a retry would not fix. The text is logged, so keep secrets out of it."""
 
 
 class TryAgain(PlatformError):
-    """The platform is away, or asks for a pause of `after` seconds."""
+    """The platform is down, or asks for a pause of `after` seconds."""
 
     def __init__(self, reason: str, after: float | None = None) -> None:
         super().__init__(reason)

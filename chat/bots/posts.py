@@ -12,7 +12,7 @@ from typing import Literal
 
 Style = Literal["bold", "italic", "strike", "code", "block"]
 
-MOST_STYLES = 100
+MAX_STYLES = 100
 """In one post. Telegram drops any further ones."""
 BREAKS = ("\n\n", "\n", ". ", "。", " ")
 
@@ -86,7 +86,7 @@ def _within_styles(spans: Iterator[tuple[int, Span]], end: int) -> int:
     count = 0
     for at, span in spans:
         count += len(span.styles) + bool(span.url)
-        if count > MOST_STYLES:
+        if count > MAX_STYLES:
             return at
     return end
 

@@ -22,9 +22,9 @@ from django_aiui.chat.bots.posts import Post, Span
 from django_aiui.media.limits import check_size
 from django_aiui.providers.connections import session
 
-SAID_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
+USER_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
 OUTAGES = ("internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited")
-SECONDS, FILE_SECONDS = 30, 300
+TIMEOUT, FILE_TIMEOUT = 30, 300
 
 _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 
@@ -60,7 +60,7 @@ class Slack(Platform):
         return _message(body) if body["type"] == "event_callback" else None
 
     @asynccontextmanager
-    async def _api(self, timeout: int = SECONDS) -> AsyncIterator[AsyncWebClient]:
+    async def _api(self, timeout: int = TIMEOUT) -> AsyncIterator[AsyncWebClient]:
         try:
             async with asyncio.timeout(timeout):
                 yield AsyncWebClient(
@@ -74,7 +74,7 @@ class Slack(Platform):
     async def send(self, to: Incoming, post: Post) -> None:
         async with self._api() as api:
             await api.chat_postMessage(
-                **_place(to),
+                **_destination(to),
                 blocks=_blocks(post),
                 # For notifications and screen readers. This one is read as markup.
                 text=html.escape(post.text, quote=False),
@@ -86,11 +86,11 @@ class Slack(Platform):
             )
 
     async def upload(self, to: Incoming, name: str, content_type: str, data: bytes) -> None:
-        async with self._api(FILE_SECONDS) as api:
-            await api.files_upload_v2(**_place(to), filename=name, file=data)
+        async with self._api(FILE_TIMEOUT) as api:
+            await api.files_upload_v2(**_destination(to), filename=name, file=data)
 
     async def download(self, file: File) -> bytes:
-        async with self._api(FILE_SECONDS) as api:
+        async with self._api(FILE_TIMEOUT) as api:
             # An event from a shared channel gives only the id.
             info = (await api.files_info(file=file.id))["file"]
             check_size(info.get("size", 0), self.download_bytes)
@@ -127,13 +127,13 @@ def _translated(response: Any) -> PlatformError:
     return TryAgain(reason) if status >= 500 or code in OUTAGES else PlatformError(reason)
 
 
-def _located(channel: str, thread: str) -> dict[str, Any]:
+def _conversation(channel: str, thread: str) -> dict[str, Any]:
     """A direct chat is one conversation. In a channel, each thread is one."""
     conversation = channel if channel.startswith("D") else f"{channel}:{thread}"
     return {"conversation": conversation, "address": {"channel": channel, "thread": thread}}
 
 
-def _place(to: Incoming) -> dict[str, Any]:
+def _destination(to: Incoming) -> dict[str, Any]:
     return {"channel": to.address["channel"], "thread_ts": to.address["thread"] or None}
 
 
@@ -142,7 +142,7 @@ def _message(body: dict[str, Any]) -> Incoming | None:
     own = [each["user_id"] for each in body.get("authorizations", ()) if each.get("is_bot")]
     if (
         event["type"] not in ("message", "app_mention")
-        or event.get("subtype") not in SAID_BY_PEOPLE
+        or event.get("subtype") not in USER_SUBTYPES
         or event.get("bot_id")
         or event.get("edited")
         or event.get("user") in (None, *own)
@@ -163,7 +163,7 @@ def _message(body: dict[str, Any]) -> Incoming | None:
             File(f["id"], f.get("name") or "", f.get("size", 0)) for f in event.get("files", ())
         ],
         addressed=direct or mentioned,
-        **_located(channel, event.get("thread_ts") or ("" if direct else event["ts"])),
+        **_conversation(channel, event.get("thread_ts") or ("" if direct else event["ts"])),
     )
 
 
@@ -186,7 +186,7 @@ def _press(payload: dict[str, Any]) -> Incoming | None:
         id=f"press:{action['action_ts']}",
         sender=payload["user"]["id"],
         pressed=action["value"],
-        **_located(payload["channel"]["id"], payload["message"].get("thread_ts", "")),
+        **_conversation(payload["channel"]["id"], payload["message"].get("thread_ts", "")),
     )
 
 

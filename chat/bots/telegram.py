@@ -2,18 +2,24 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
+import aiohttp
 import telegram
 from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.crypto import constant_time_compare
+from telegram import error
+from telegram.request import BaseRequest, RequestData
 
 from django_aiui.chat.bots.platform import File, Incoming, Platform, PlatformError, TryAgain
 from django_aiui.chat.bots.posts import Post, Span, utf16_length
-from django_aiui.chat.bots.telegram_client import client, translated_errors
 from django_aiui.media.limits import MB
+from django_aiui.providers.connections import session
 
 ENTITIES = {
     "bold": "bold",
@@ -25,9 +31,11 @@ ENTITIES = {
 PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp")
 PHOTO_BYTES = 10 * MB
 NO_PREVIEW = telegram.LinkPreviewOptions(is_disabled=True)
+PLACEHOLDER = "TOKEN"
+TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=60)
 
 # Outside code, Telegram makes these a notification and a command that one tap sends.
-_ACTIVE = re.compile(r"((?<![^\W_])@(?:\w+|\Z)|(?<![\w/<>])/[A-Za-z]\w*+(?!/))")
+_MENTION_OR_COMMAND = re.compile(r"((?<![^\W_])@(?:\w+|\Z)|(?<![\w/<>])/[A-Za-z]\w*+(?!/))")
 
 
 class Telegram(Platform):
@@ -44,7 +52,11 @@ class Telegram(Platform):
             raise ImproperlyConfigured("secret must be 16 to 256 letters, digits, - and _.")
         self._id = int(token.partition(":")[0])
         self._username = ""
-        self._api = client(token, api_url.rstrip("/"))
+        transport, api_url = _Transport(token), api_url.rstrip("/")
+        urls = f"{api_url}/bot", f"{api_url}/file/bot"
+        self._api = telegram.Bot(
+            PLACEHOLDER, *urls, request=transport, get_updates_request=transport
+        )
 
     def verify(self, request: HttpRequest) -> bool:
         given = request.headers.get("X-Telegram-Bot-Api-Secret-Token", "")
@@ -85,7 +97,7 @@ class Telegram(Platform):
     async def _if_addressed(self, message: telegram.Message, text: str) -> str | None:
         """A group message's text without the bot's name, if it names or answers the bot."""
         if not self._username:
-            with translated_errors():
+            with _translated_errors():
                 self._username = (await self._api.get_me()).username or ""
         name = rf"@{re.escape(self._username)}\b"
         text, mentions = re.subn(rf"^(/\w+){name}|(?<!\w){name}[,:]? ?", r"\1", text, flags=re.I)
@@ -104,7 +116,7 @@ class Telegram(Platform):
             if span.url or span.styles & {"code", "block"}:
                 inert.append(span)
                 continue
-            for index, text in enumerate(_ACTIVE.split(span.text)):
+            for index, text in enumerate(_MENTION_OR_COMMAND.split(span.text)):
                 inert.append(Span(text, frozenset({"code"}) if index % 2 else span.styles))
         return inert
 
@@ -123,7 +135,7 @@ class Telegram(Platform):
             [telegram.InlineKeyboardButton(button.label, callback_data=button.value)]
             for button in post.buttons
         ]
-        with translated_errors():
+        with _translated_errors():
             await self._api.send_message(
                 text=post.text,
                 entities=entities,
@@ -135,34 +147,34 @@ class Telegram(Platform):
     async def upload(self, to: Incoming, name: str, content_type: str, data: bytes) -> None:
         if content_type in PHOTO_TYPES and len(data) <= PHOTO_BYTES:
             try:
-                with translated_errors():
+                with _translated_errors():
                     await self._api.send_photo(photo=data, filename=name, **_reply_to(to))
                 return
             except TryAgain:
                 raise
             except PlatformError:
                 pass  # Too long, wide or narrow for a photo.
-        with translated_errors():
+        with _translated_errors():
             await self._api.send_document(document=data, filename=name, **_reply_to(to))
 
     async def download(self, file: File) -> bytes:
-        with translated_errors():
+        with _translated_errors():
             return bytes(await (await self._api.get_file(file.id)).download_as_bytearray())
 
     async def show_typing(self, to: Incoming) -> None:
-        with translated_errors():
-            await self._api.send_chat_action(action="typing", **_place(to))
+        with _translated_errors():
+            await self._api.send_chat_action(action="typing", **_destination(to))
 
 
-def _place(to: Incoming) -> dict[str, Any]:
+def _destination(to: Incoming) -> dict[str, Any]:
     return {"chat_id": to.address["chat"], "message_thread_id": to.address["topic"] or None}
 
 
 def _reply_to(to: Incoming) -> dict[str, Any]:
     if not (quoted := int(to.address["quoted"])):
-        return _place(to)
+        return _destination(to)
     quote = telegram.ReplyParameters(quoted, allow_sending_without_reply=True)
-    return {**_place(to), "reply_parameters": quote}
+    return {**_destination(to), "reply_parameters": quote}
 
 
 def _text_of(message: telegram.Message) -> str:
@@ -183,3 +195,56 @@ def _files_of(message: telegram.Message) -> list[File]:
         for file in (largest, *kinds)
         if file
     ]
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except error.RetryAfter as failure:
+        after = failure.retry_after
+        seconds = after.total_seconds() if isinstance(after, timedelta) else after
+        raise TryAgain("Telegram's rate limit was reached.", seconds) from None
+    except error.TelegramError as failure:
+        # The SDK counts a bad request among its network errors.
+        down = isinstance(failure, error.NetworkError) and not isinstance(failure, error.BadRequest)
+        raise (TryAgain if down else PlatformError)(f"Telegram: {failure}") from None
+
+
+class _Transport(BaseRequest):
+    """Keeps the token from the SDK: it is part of every URL, and the SDK and httpx log those."""
+
+    def __init__(self, token: str) -> None:
+        self._token = token
+
+    @property
+    def read_timeout(self) -> float | None:
+        return TIMEOUT.sock_read
+
+    async def initialize(self) -> None:
+        """The pool of connections belongs to the event loop."""
+
+    async def shutdown(self) -> None:
+        """The pool of connections belongs to the event loop."""
+
+    async def do_request(
+        self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **__: Any
+    ) -> tuple[int, bytes]:
+        url = url.replace(f"/bot{PLACEHOLDER}/", f"/bot{self._token}/", 1)
+        body = _form(request_data) if request_data else None
+        try:
+            async with (await session()).request(method, url, data=body, timeout=TIMEOUT) as answer:
+                status, content = answer.status, await answer.read()
+        except (aiohttp.ClientError, TimeoutError) as failure:
+            raise error.NetworkError(type(failure).__name__) from None
+        if status == 413:  # The SDK would take it for an outage.
+            raise error.BadRequest("The file is too large.")
+        # A proxy's error page may quote the URL, and the SDK's exceptions quote the page.
+        return status, content if status < 300 else content.replace(self._token.encode(), b"")
+
+
+def _form(data: RequestData) -> aiohttp.FormData:
+    form = aiohttp.FormData(data.json_parameters, quote_fields=False)
+    for name, (filename, content, content_type) in data.multipart_data.items():
+        form.add_field(name, content, filename=filename, content_type=content_type)
+    return form

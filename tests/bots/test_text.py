@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from django_aiui.chat.bots.markdown import spans_of
-from django_aiui.chat.bots.posts import MOST_STYLES, split, utf16_length
+from django_aiui.chat.bots.posts import MAX_STYLES, split, utf16_length
 
 PIECES = ["**", "*", "~~", "`", "```", "\n", "\n\n", " ", "- ", "1. ", "> ", "# ", "😀", "word"]
 PIECES += ["|a|b|\n|-|-|\n", "|", "[", "](http://a.example)", "![", "<b>", "&", "[x] ", "---"]
@@ -48,4 +48,4 @@ def test_posts_fit_and_keep_every_character_with_its_style(source, length):
 def test_a_post_has_no_more_styles_than_telegram_shows():
     posts = split(spans_of("**a** b " * 250), 4096)
     counts = [sum(len(span.styles) for span in post.spans) for post in posts]
-    assert counts == [MOST_STYLES, MOST_STYLES, 50]
+    assert counts == [MAX_STYLES, MAX_STYLES, 50]

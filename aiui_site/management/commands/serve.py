@@ -38,7 +38,7 @@ class Command(BaseCommand):
             f"The chat is at {settings.PUBLIC_URL or local_url}{settings.LOGIN_REDIRECT_URL}"
         ]
         if not no_login_link:
-            greeting += _ways_in(local_url)
+            greeting += _login_instructions(local_url)
         connection.close()
         self._serve(host, port, "\n\n".join([*greeting, "Stop with Ctrl-C."]))
 
@@ -90,15 +90,15 @@ def _reachable(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
-def _ways_in(local_url: str) -> list[str]:
+def _login_instructions(local_url: str) -> list[str]:
     make_first_admin()
     if not (admin := first_admin()):
         return ["There is no active admin account. Make one with: django-aiui createsuperuser"]
-    ways = [
+    lines = [
         f"Log in as {admin} with this link, which works once, for {VALID_MINUTES} minutes:",
         f"    {login_link(admin, local_url)}",
     ]
     if not admin.has_usable_password():
         page = f"{settings.PUBLIC_URL or local_url}{reverse('password_change')}"
-        ways.append(f"Then, to log in without a link, set a password at {page}")
-    return ways
+        lines.append(f"Then, to log in without a link, set a password at {page}")
+    return lines

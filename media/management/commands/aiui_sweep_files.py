@@ -18,7 +18,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "--hours", type=float, default=24, help="Spare whatever is newer. Default: 24."
+            "--hours", type=float, default=24, help="Keep whatever is newer. Default: 24."
         )
         parser.add_argument("--dry-run", action="store_true", help="Count, and delete nothing.")
 
