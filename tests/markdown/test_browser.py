@@ -87,6 +87,11 @@ def test_a_long_block_builds_the_dom_of_a_reload(chat, name):
     assert plays_as_rendered(chat, tokens, joined_at=len(tokens) // 2)
 
 
+def test_what_began_as_a_formula_turns_back_into_text(chat):
+    assert streams(chat, Stream(), ["echo $A$", "B"], start="")
+    assert chat.locator("p").text_content() == "echo $A$B"
+
+
 def test_each_word_of_a_reply_lands_in_its_place(chat):
     stream = Stream()
     streams(chat, stream, [], start="")

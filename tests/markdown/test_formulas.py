@@ -5,7 +5,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from django_aiui.chat.rendering.markdown import render
-from tests.markdown.dom import elements, fed, table_of, texts, typed
+from tests.markdown.dom import all_ops, elements, fed, split, table_of, texts, typed
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_maths_becomes_mathml(source, symbols, display):
 )
 def test_money_and_variables_stay_as_written(prose):
     html = typed(prose)
-    assert texts(html, "p") == texts(fed(prose + " x").html().replace(" x<", "<"), "p") == [prose]
+    assert texts(html, "p") == texts(fed(prose).html(), "p") == [prose]
     assert not elements(html, "math")
 
 
@@ -134,6 +134,7 @@ TABLES = st.integers(1, 4).flatmap(
 
 def whole_and_streamed(source, size):
     """The second is the open block, before anything has closed it."""
+    assert "<math" not in str(all_ops(split(source, size)))  # not even for a moment
     return render(source), fed(source + "\n", size).html()
 
 

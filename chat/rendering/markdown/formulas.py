@@ -16,7 +16,7 @@ from cachetools import LRUCache, cached
 from django_aiui.chat.rendering.markdown.parser import clean, escape, parse
 
 MAX_FORMULA_CHARS = 3_000
-MAX_UNSCROLLED_CHARS = 20  # a longer formula may be wider than a phone, and cannot wrap
+MAX_UNSCROLLED_CHARS = 16  # a longer formula may be wider than a phone, and cannot wrap
 MAX_DEPTH = 60
 
 # A formula never holds a backtick, a blank line, a fence or another formula's opening.
@@ -51,7 +51,7 @@ _WORDS = re.compile(r"[^\W\d_]{3}|[^\W\d]{2} \w|\w [^\W\d]{2}|[^\W\x00-\u03ff]|[
 # Starts or ends as no formula does.
 _CUT_OFF = re.compile(r"[)\]},;:/*?!\"'’”»%]|\.(?!\d)|.*[(\[{,;:/\"‘“«–—-]\Z", re.S)
 # Every space is beside an operator, and no currency's code such as "US" is at the end.
-_ARITHMETIC = re.compile(r"\S++(?:(?<![,;+]) [-+*/=<>] (?![A-Z]{1,2}\Z)\S++)*+")
+_ARITHMETIC = re.compile(r"\S++(?:(?<![,;+]) [-+*/=<>] (?![A-Z]{1,2}\Z)\S++)*+(?<=[\w)\]}!'])")
 _RANGE = re.compile(r"[\d.,]++[kKmM]?(?:(?: [-/] |[^\w+*/=<>()^])[\d.,]++[kKmM]?)++")
 
 # These can expand exponentially.

@@ -161,7 +161,8 @@ class _OpenMarkdown:
         else:
             html = self._last_html = self._html_of(visible)
             ops.append(self._redraw(html))
-            if visible[-1:] in ("", "]") or html == "<div></div>" or TABLE_END in html:
+            # The next letter may change what a last "$" means, and a row ends in empty cells.
+            if visible[-1:] in ("", "$", "_", "]") or html == "<div></div>" or TABLE_END in html:
                 self._needs_redraw = _ANYTHING
             else:
                 is_rtl = html.rfind('dir="rtl"') > html.rfind('dir="auto"')
