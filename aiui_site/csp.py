@@ -21,7 +21,8 @@ POLICY = "; ".join(
     ]
 )
 ASSET_TYPES = ("text/css", "text/javascript")
-"""They run under the policy of the page that loads them. Their own would only add to its bytes."""
+"""Browsers ignore a page's security headers on these, so there they only add bytes."""
+PAGE_HEADERS = ("X-Frame-Options", "Cross-Origin-Opener-Policy")
 
 
 @sync_and_async_middleware
@@ -36,6 +37,9 @@ def content_security_policy(get_response: Callable[[HttpRequest], Any]) -> Calla
 
 
 def _with_policy(response: HttpResponseBase) -> HttpResponseBase:
-    if response.get("Content-Type") not in ASSET_TYPES:
+    if response.get("Content-Type") in ASSET_TYPES:
+        for name in PAGE_HEADERS:
+            del response[name]
+    else:
         response.headers.setdefault("Content-Security-Policy", POLICY)
     return response

@@ -10,13 +10,14 @@ import mimetypes
 from functools import cache
 from pathlib import Path
 
+import brotli
 from django.conf import settings
 from django.contrib.staticfiles import finders
 from django.contrib.staticfiles.storage import StaticFilesStorage
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.templatetags.static import static
-from django.utils.cache import get_conditional_response
+from django.utils.cache import get_conditional_response, set_response_etag
 from django.views.decorators.http import require_safe
 
 # Some systems map these to a type that browsers refuse to run.
@@ -44,8 +45,11 @@ def _version() -> str:
 
 
 @cache
-def _compressed(name: str) -> bytes:
-    return gzip.compress(_paths()[name].read_bytes(), mtime=0)
+def _compressed(name: str, encoding: str) -> bytes:
+    data = _paths()[name].read_bytes()
+    if encoding == "gzip":
+        return gzip.compress(data, mtime=0)
+    return brotli.compress(data, quality=11 if len(data) < 100_000 else 5)  # 11 is slow.
 
 
 class VersionedStorage(StaticFilesStorage):
@@ -59,19 +63,23 @@ def serve_static(request: HttpRequest, name: str, version: str | None = None) ->
     if name not in _paths():
         raise Http404
     response = HttpResponse(content_type=mimetypes.guess_type(name)[0] or "text/plain")
-    if settings.DEBUG or "gzip" not in request.headers.get("Accept-Encoding", ""):
+    accepted = request.headers.get("Accept-Encoding", "")
+    encoding = next((each for each in ("br", "gzip") if each in accepted), "")
+    if settings.DEBUG or not encoding:
         response.content = _paths()[name].read_bytes()
     else:
-        response.content = _compressed(name)
-        response["Content-Encoding"] = "gzip"
-    etag = f'"{hashlib.sha256(response.content).hexdigest()[:16]}"'
-    response["ETag"] = etag
+        response.content = _compressed(name, encoding)
+        response["Content-Encoding"] = encoding
     response["Content-Length"] = len(response.content)
     response["Vary"] = "Accept-Encoding"
-    response["Cache-Control"] = (
-        "public, max-age=31536000, immutable" if version == _version() else "no-cache"
+    if version == _version():
+        response["Cache-Control"] = "max-age=31536000, immutable"
+        return response
+    response["Cache-Control"] = "no-cache"
+    set_response_etag(response)
+    return (
+        get_conditional_response(request, etag=response.get("ETag"), response=response) or response
     )
-    return get_conditional_response(request, etag=etag, response=response) or response
 
 
 def favicon(request: HttpRequest) -> HttpResponse:

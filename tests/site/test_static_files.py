@@ -1,5 +1,6 @@
 import gzip
 
+import brotli
 import pytest
 from django.templatetags.static import static
 
@@ -9,10 +10,11 @@ NAME = "aiui/client.js"
 CONTENT = (ROOT / "static" / NAME).read_bytes()
 
 
-def test_a_file_is_compressed_and_kept_for_good(client):
-    response = client.get(static(NAME), headers={"Accept-Encoding": "gzip, br"})
+@pytest.mark.parametrize(("accepted", "codec"), [("gzip, deflate", gzip), ("gzip, br", brotli)])
+def test_a_file_is_compressed_and_kept_for_good(client, accepted, codec):
+    response = client.get(static(NAME), headers={"Accept-Encoding": accepted})
 
-    assert gzip.decompress(response.content) == CONTENT
+    assert codec.decompress(response.content) == CONTENT
     assert response["Content-Type"] == "text/javascript"
     assert "immutable" in response["Cache-Control"]
     assert "Cookie" not in response["Vary"]
@@ -40,3 +42,4 @@ def test_pages_allow_only_the_sites_own_scripts(client, db):
     assert "default-src 'self';" in policy
     assert "unsafe" not in policy
     assert client.get(static("aiui/icon.svg"))["Content-Security-Policy"] == policy
+    assert client.get(static("aiui/icon.svg"))["X-Frame-Options"] == "DENY"
