@@ -94,6 +94,7 @@ class ChatElement extends HTMLElement {
     panel.innerHTML = html;
     const root = panel.firstElementChild;
     root.dataset.context = panel.dataset.context;
+    app.claimStorage(root);
     // Each tab goes on with its own session as the user moves from page to page.
     const tab = new Store(
       "sessionStorage",

@@ -19,5 +19,4 @@ ui.action("theme", () => {
   document.cookie = `aiui_theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
 });
 
-refs.logout?.addEventListener("submit", () => ui.store.forget("draft:"));
 ui.focusInput();

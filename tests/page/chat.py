@@ -34,7 +34,9 @@ def replies(page):
 
 def type_and_enter(page, message, **kwargs):
     composer(page).fill(message if isinstance(message, str) else play(message, **kwargs))
-    composer(page).press("Enter")
+    # On a touch screen Enter makes a new line.
+    touch = page.evaluate("matchMedia('(pointer: coarse)').matches")
+    composer(page).press("Control+Enter" if touch else "Enter")
 
 
 def send(page, message, **kwargs):

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from django_aiui.chat.models import Agent
+from django_aiui.media.models import Attachment
 from tests.harness.processes import until
 from tests.page import plays
 from tests.page.chat import (
@@ -16,7 +17,6 @@ from tests.page.chat import (
     expect_loaded,
     replies,
     send,
-    session_of,
     type_and_enter,
 )
 
@@ -132,13 +132,12 @@ def test_enter_waits_for_an_upload_that_is_under_way(page):
     expect(ended(replies(page))).to_contain_text("files=['boat.png']")
 
 
-def test_a_removed_file_is_deleted(page, alice):
+def test_a_removed_file_is_deleted(page):
     pick(page, PNG)
     expect_loaded(tray(page).locator("img"))
     button(page, "Remove").click()
     expect(tray(page)).to_have_count(0)
-    listing = f"api/chat/attachments?session_id={session_of(page)}"
-    until(lambda: alice.get(listing).json()["attachments"] == [])
+    until(lambda: not Attachment.objects.exists())
 
 
 def test_a_refused_file_says_why_and_holds_the_message_back(page, tmp_path):

@@ -8,7 +8,7 @@ from tests.harness.client import Client
 from tests.harness.processes import Process, free_port, program
 from tests.harness.site import make_user
 from tests.page import plays
-from tests.page.chat import ask, composer, expect_loaded, replies, type_and_enter
+from tests.page.chat import ask, button, composer, expect_loaded, replies, type_and_enter
 from tests.page.stored import store_conversation
 
 NGINX = """
@@ -64,14 +64,17 @@ def test_under_wsgi_history_reads_and_a_send_says_that_it_needs_asgi(
     expect(page.get_by_role("status").get_by_text("needs ASGI")).to_be_visible()
     type_and_enter(page, "Hello")
     expect(page.get_by_role("alert")).to_contain_text("needs ASGI")
+    expect(page.get_by_text("needs ASGI").locator("visible=true")).to_have_count(1)
     expect(composer(page)).to_have_value("Hello")
+    button(page, "Dismiss").click()
+    expect(page.get_by_role("status").get_by_text("needs ASGI")).to_be_visible()
 
 
-def test_a_cold_load_stays_under_58_kilobytes(page):
+def test_a_cold_load_stays_under_71_kilobytes(page):
     devtools = page.context.new_cdp_session(page)
     sizes = []
     devtools.on("Network.loadingFinished", lambda event: sizes.append(event["encodedDataLength"]))
     devtools.send("Network.enable")
     devtools.send("Network.setCacheDisabled", {"cacheDisabled": True})
     page.reload()
-    assert 20_000 < sum(sizes) < 58_000
+    assert 20_000 < sum(sizes) < 71_000

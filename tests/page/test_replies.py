@@ -3,13 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.plays import play
 from tests.page import plays
 from tests.page.chat import (
     Line,
     ask,
     button,
-    composer,
     ended,
     expect_loaded,
     replies,
@@ -133,19 +131,4 @@ def test_a_message_sent_while_offline_waits_and_goes_out_once(page, alice):
     expect(replies(page).locator(".aiui-text")).to_have_text(["One", "Two"])
     expect(page.get_by_text("Offline. Reconnecting")).to_be_hidden()
     assert len(alice.history(session_of(page))) == 4
-    page.problems.clear()
-
-
-def test_logging_out_elsewhere_is_said_plainly_and_ends_the_stream(page, alice):
-    ask(page, plays.say, text="One")
-    composer(page).fill("Half a thought")
-    again = type(alice)(alice.url, alice.user)
-    alice.post("accounts/logout/")
-    expect(page.get_by_text("Your login has ended")).to_be_visible()
-    again.say(play(plays.say, text="Private"), session_of(page))
-    again.close()
-    expect(replies(page)).to_have_count(1)
-    expect(composer(page)).to_have_value("Half a thought")
-    button(page, "Log in again").click()
-    page.wait_for_url("**/accounts/login/?next=/c/*")
     page.problems.clear()

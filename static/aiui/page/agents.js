@@ -1,27 +1,78 @@
 // The agent picker, and the welcome text and starters that go with its choice.
+import { ignoreProblem } from "./ui.js";
 
 export function agentPicker(ui) {
+  if (ui.root.dataset.agent) return;
   const { agent: picker } = ui.refs;
+  const marks = picker.dataset;
+  const optionOf = (name) => [...picker.options].find((option) => option.value === name);
+  const offered = () => [...picker.options].map(({ value }) => value).filter(Boolean);
 
-  function show() {
+  /** With "", nothing is selected, and the user must choose. */
+  function select(name) {
+    const added = { text: name || ui.texts.noAgent, value: name, hidden: !name, disabled: !name };
+    if (!optionOf(name)) picker.add(Object.assign(new Option(), added));
+    picker.value = name;
+    picker.hidden = offered().length < (name ? 2 : 1);
+    if (!name) marks.replaces = "";
     for (const node of ui.root.querySelectorAll("[data-for-agent]")) {
-      node.hidden = node.dataset.forAgent !== picker.value;
+      node.hidden = node.dataset.forAgent !== name;
     }
   }
 
-  // A chat goes on with the agent that last replied in it, until the user picks another.
-  let picked = false;
+  function pick(name) {
+    delete marks.follows;
+    select(name);
+  }
+
   picker.addEventListener("change", () => {
-    picked = true;
-    show();
+    pick(picker.value);
+    ui.warn();
   });
-  ui.on("opened", () => (picked = false));
-  ui.chat.onFrame(({ type, messages }) => {
-    const name = type === "snapshot" && messages.at(-1)?.agent_name;
-    if (picked || ![...picker.options].some((option) => option.value === name)) return;
-    picker.value = name;
-    show();
+  ui.on("agent-gone", (send) => {
+    if (send?.agent_name) optionOf(send.agent_name)?.remove();
+    pick("");
+  });
+  if ("noAgent" in ui.root.dataset) select("");
+
+  // A chat goes on with its own agent until the user picks another. While the page does not know
+  // which that is, a send names none, and the server chooses it.
+  function follow(id) {
+    delete marks.replaces;
+    const name = ui.state.outbox.at(-1)?.agent_name;
+    pick(name || picker.value || (offered()[0] ?? ""));
+    if (id && !name) marks.follows = id;
+  }
+  ui.on("opened", follow);
+  if (ui.state.sessionId && !ui.refs.thread.hasChildNodes()) follow(ui.state.sessionId);
+
+  ui.chat.onFrame(async ({ type, messages, session_id: id }) => {
+    if (type !== "snapshot" || marks.follows !== id) return;
+    // A message that was posted has no run, and its agent's name is only a label.
+    const name = messages.findLast((message) => message.run_id)?.agent_name;
+    if (!name || optionOf(name)) return pick(name || picker.value);
+    try {
+      const renamed = await ui.read(`api/agents/${encodeURIComponent(name)}`);
+      if (marks.follows === id) pick(renamed.name);
+    } catch (problem) {
+      ignoreProblem(problem);
+      if (problem.status !== 404 || marks.follows !== id) return;
+      pick("");
+      ui.warn(ui.texts.agentGone);
+    }
   });
 }
 
-export const chosenAgent = (ui) => ui.root.dataset.agent || ui.refs.agent.value;
+export const chosenAgent = ({ root, refs: { agent } }) =>
+  root.dataset.agent || (agent.dataset.follows ? undefined : agent.value);
+
+/** For Regenerate: the agent that the user has picked in place of one that is gone. */
+export const replacementAgent = ({ refs: { agent } }) =>
+  ("replaces" in agent.dataset && agent.value) || undefined;
+
+/** True, with a request to choose, while no agent is selected. */
+export function lacksAgent(ui) {
+  if (chosenAgent(ui) !== "" || ui.refs.agent.hidden) return false;
+  ui.warn(ui.texts.chooseAgent);
+  return true;
+}

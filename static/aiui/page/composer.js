@@ -1,9 +1,10 @@
-// The message box: drafts, Send and Stop.
-import { chosenAgent } from "./agents.js";
-import { Draft, uploaded } from "./drafts.js";
+// The message box: it shows the open chat's draft, and has Send and Stop.
+import { isLive } from "../fold.js";
+import { isTooLong } from "../outbox.js";
+import { chosenAgent, lacksAgent } from "./agents.js";
+import { joinTexts } from "./drafts.js";
 import { fit, submitOnEnter } from "./typing.js";
-import { ignoreProblem } from "./ui.js";
-import { uploads } from "./uploads.js";
+import { isListed, isUploading } from "./waiting.js";
 
 /** An approval takes only its buttons, so that no stray message can allow a tool. */
 const takesWords = (part) =>
@@ -11,103 +12,60 @@ const takesWords = (part) =>
 
 export function composer(ui) {
   const { input, send, stop } = ui.refs;
-  const drafts = new Map();
-  const draftOf = (id) => drafts.get(id) ?? drafts.set(id, new Draft(ui.store, id)).get(id);
-  let draft = draftOf(ui.state.sessionId);
-  /** Enter was pressed while files were still on their way. */
-  let waiting = false;
-  /** A typed answer to a question, until the server has taken or refused it. */
-  let answer = null;
-  const tray = uploads(ui, () => draft, changed);
+  const { chat, drafts } = ui;
 
-  function changed(which = draft) {
-    which.save();
-    if (which !== draft) return;
-    if (input.value !== draft.text) input.value = draft.text;
-    send.disabled = !draft.text.trim() && !draft.uploads.length;
+  function show() {
+    const { text, files } = drafts.get();
+    if (input.value !== text) input.value = text;
+    send.disabled = !text.trim() && !files.length;
     fit(input);
-    tray.draw();
-    if (waiting) submit();
   }
 
   function submit() {
-    waiting = false;
-    if (send.disabled) return;
-    if (draft.uploads.some((upload) => upload.error)) return ui.warn(ui.texts.notAttached);
-    waiting = draft.uploads.some((upload) => !upload.file);
-    if (waiting) return;
+    const { sessionId, messages } = ui.state;
+    const { text: content, files } = drafts.get();
+    if (send.disabled || lacksAgent(ui)) return;
+    if (files.some((file) => file.error)) return ui.warn(ui.texts.notAttached);
+    if (isTooLong(content)) return ui.warn(ui.texts.tooLong);
     if (ui.needsAsgi) return ui.warn(ui.refs.wsgi.textContent);
-    const { text: content, files } = draft;
-    Object.assign(draft, { text: "", uploads: [] });
-    changed();
     ui.warn();
-    const reply = ui.state.messages.at(-1);
-    const question = reply?.status === "paused" && reply.parts.find(takesWords);
-    if (question && !files.length) {
-      answer = { type: "chat", session_id: ui.state.sessionId, content };
-      ui.chat.answer(reply.message_id, question.id, content);
-    } else {
-      ui.chat.send({ content, attachmentIds: files.map(({ id }) => id), agent: chosenAgent(ui) });
+    const reply = messages.at(-1);
+    const question = !files.length && reply?.status === "paused" && reply.parts.find(takesWords);
+    if (!question || !chat.answer(reply.message_id, question.id, content)) {
+      const existing = isListed(ui, chat.ensureSession(files[0]?.session));
+      chat.send({ content, files, existing, agent: chosenAgent(ui) });
     }
+    drafts.set({ text: "", files: [] }, sessionId);
     ui.emit("sent");
   }
 
-  /** A message that the server refused goes back into the draft of its session. */
-  async function restore({ session_id: id, content, attachment_ids: ids }) {
-    const into = draftOf(id);
-    into.text = [content, into.text].filter(Boolean).join("\n\n");
-    changed(into);
-    if (!ids?.length) return;
-    const listed = await ui.read(`api/chat/attachments?session_id=${id}`).catch(ignoreProblem);
-    into.uploads.unshift(
-      ...(listed?.attachments ?? []).filter(({ id }) => ids.includes(id)).map(uploaded),
-    );
-    changed(into);
-  }
-
-  input.addEventListener("input", () => {
-    draft.text = input.value;
-    waiting = false;
-    changed();
-  });
+  input.addEventListener("input", () => drafts.set({ text: input.value }));
   submitOnEnter(input);
   ui.action("send", () => {
     submit();
     ui.focusInput();
   });
   ui.action("starter", (button) => {
-    draft.text = [button.value, draft.text].filter(Boolean).join("\n\n");
-    const untouched = draft.text === button.value;
-    changed();
-    if (untouched) submit();
+    const typed = input.value;
+    drafts.set({ text: joinTexts(button.value, typed) });
+    if (!typed) submit();
     ui.focusInput();
   });
   ui.action("stop", () => {
-    ui.chat.stop();
+    chat.stop();
     ui.focusInput();
   });
-  ui.watch("running", (running) => (stop.hidden = !running));
-
-  ui.on("named", (id) => {
-    drafts.delete(null);
-    drafts.set(id, draft);
-    draft.moveTo(id);
-  });
-  ui.on("opened", (id) => {
-    draft = draftOf(id);
-    waiting = false;
-    changed();
-  });
-  // Later, since a refusal can come from within `send`, before the session has its name here.
-  ui.chat.onFrame(({ type, refused }) => {
-    const back = refused ?? (type === "error" ? answer : null);
-    if (back?.type === "chat" && !back.edit_of) queueMicrotask(() => restore(back));
-    if (back === answer || type === "ask_response_ack") answer = null;
+  // A double click on Send, or on Stop, would stop the message that goes out next.
+  stop.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation());
+  chat.subscribe(({ messages, outbox, connection }) => {
+    const starting = connection === "online" && outbox[0] && !isUploading(outbox[0]);
+    const hidden = !starting && !isLive(messages.at(-1));
+    if (stop.hidden !== hidden) stop.hidden = hidden;
   });
 
-  // What was typed before this script ran wins over what was stored.
-  draft.text = input.value || draft.text;
-  changed();
-  // A chat whose first message has yet to go out is unknown to the server, but not missing.
-  if (draft.text || ui.state.outbox.length) ui.warn();
+  ui.on("drafts", show);
+  ui.on("opened", show);
+  // What was typed before this script ran follows what was stored.
+  if (input.value) drafts.set({ text: joinTexts(drafts.get().text, input.value) });
+  show();
 }

@@ -1,5 +1,5 @@
 // The buttons in a message: copy, edit, regenerate and feedback.
-import { chosenAgent } from "./agents.js";
+import { chosenAgent, lacksAgent, replacementAgent } from "./agents.js";
 import { fit, onEscape, submitOnEnter } from "./typing.js";
 
 export function messageActions(ui) {
@@ -29,7 +29,8 @@ export function messageActions(ui) {
     // The second click of a double click finds the first one's request still waiting.
     if (ui.state.outbox.some((send) => send.message_id === idOf(button))) return;
     if (obstacle()) return ui.warn(obstacle());
-    ui.chat.regenerate(idOf(button));
+    if (lacksAgent(ui)) return;
+    ui.chat.regenerate(idOf(button), replacementAgent(ui));
     ui.emit("sent");
     ui.focusInput();
   });
@@ -65,6 +66,7 @@ export function messageActions(ui) {
   });
   ui.action("save-edit", (form) => {
     if (obstacle()) return ui.warn(obstacle());
+    if (lacksAgent(ui)) return;
     const send = { content: form.content.value, editOf: idOf(form), agent: chosenAgent(ui) };
     form.remove();
     ui.warn();

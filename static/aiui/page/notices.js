@@ -1,30 +1,37 @@
-// Says what the connection is doing and why something was refused, and tells a screen reader
-// when a reply has ended or asks something.
+// Says what the connection is doing, and tells a screen reader when a reply has ended or asks.
+import { RUN_ENDS } from "../outbox.js";
 
 const MAX_SPOKEN = 2000;
 
 export function notices(ui) {
-  const { offline, wsgi, signedOut, thread } = ui.refs;
+  const { offline, wsgi, signedOut, problemText, thread } = ui.refs;
 
-  ui.watch("connection", (connection) => {
+  function show() {
+    const { connection } = ui.state;
     if (connection === "online") delete ui.root.dataset.wsgi;
-    wsgi.hidden = !ui.needsAsgi;
+    wsgi.hidden = !ui.needsAsgi || problemText.textContent === wsgi.textContent;
     offline.hidden = connection !== "offline" || ui.needsAsgi;
     signedOut.hidden = connection !== "signed-out";
-  });
-  ui.action("reload", () => location.reload());
-  ui.action("dismiss", () => {
+  }
+
+  function dismiss() {
     ui.warn();
+    show();
+  }
+
+  ui.watch("connection", show);
+  ui.on("problem", show);
+  ui.on("opened", dismiss);
+  ui.watch("running", (running) => running || problemText.textContent !== ui.texts.busy || dismiss());
+  ui.action("dismiss", () => {
+    dismiss();
     ui.focusInput();
   });
-  ui.on("opened", () => ui.warn());
 
   ui.chat.onFrame((frame) => {
-    if (frame.type === "error" && frame.code !== "unauthenticated") {
-      ui.warn(frame.code === "too_long" ? ui.texts.tooLong : frame.error);
-    } else if (frame.type === "run_paused") {
+    if (frame.type === "run_paused") {
       ui.announce(frame.question);
-    } else if (["run_completed", "run_error", "run_cancelled"].includes(frame.type)) {
+    } else if (RUN_ENDS.includes(frame.type)) {
       const reply = thread.lastElementChild;
       const outcome = reply.querySelector(".aiui-outcome p")?.textContent;
       const text = [...reply.querySelectorAll(".aiui-text")]

@@ -1,32 +1,16 @@
-/** Values in the browser's storage. Where that is blocked or full, nothing is kept. */
-export class Store {
+import { Values } from "../outbox.js";
+
+export class Store extends Values {
   /** @param {"localStorage" | "sessionStorage"} area */
   constructor(area, ...scope) {
-    this.prefix = `aiui:${scope.join(":")}:`;
-    this.storage = attempt(() => window[area]);
-  }
-
-  get(key) {
-    return attempt(() => JSON.parse(this.storage.getItem(this.prefix + key)));
-  }
-
-  set(key, value) {
-    attempt(() => {
-      if (value === null) this.storage.removeItem(this.prefix + key);
-      else this.storage.setItem(this.prefix + key, JSON.stringify(value));
-    });
-  }
-
-  forget(start) {
-    for (const key of Object.keys(this.storage ?? {})) {
-      if (key.startsWith(this.prefix + start)) this.storage.removeItem(key);
-    }
+    super(storageOf(area), `aiui:${scope.join(":")}:`);
   }
 }
 
-function attempt(action) {
+/** Where storage is blocked, even reading the property throws. */
+export function storageOf(area) {
   try {
-    return action();
+    return window[area];
   } catch {
     return undefined;
   }

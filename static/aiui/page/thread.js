@@ -12,7 +12,7 @@ const MANY_PARTS = 50;
 const WAIT_MS_PER_PART = 0.4;
 
 export function thread(ui) {
-  const { thread: list, outbox, older, main } = ui.refs;
+  const { thread: list, older, main } = ui.refs;
   /** Live replies that missed a patch, such as one too big for the socket, and are fetched instead. */
   const cut = new Set();
   /** Frames whose patches have yet to be drawn. */
@@ -39,7 +39,7 @@ export function thread(ui) {
   }
 
   function showEmpty() {
-    main.toggleAttribute("data-empty", loaded && !list.hasChildNodes() && !outbox.hasChildNodes());
+    main.toggleAttribute("data-empty", loaded && !list.hasChildNodes() && !ui.state.outbox.length);
   }
 
   function redraw({ message_id, html }) {
@@ -131,20 +131,7 @@ export function thread(ui) {
   ui.on("changed", redraw);
   ui.watch("connection", readWithoutSocket);
 
-  ui.watch("outbox", (sends) => {
-    const bubbles = sends
-      .filter((send) => send.type === "chat")
-      .map((send) => {
-        const node = ui.piece("queued");
-        node.firstElementChild.textContent = send.content || "📎";
-        return node;
-      });
-    outbox.replaceChildren(...bubbles);
-    showEmpty();
-  });
-  ui.chat.subscribe(({ connection, messages }) => {
-    outbox.toggleAttribute("data-waiting", isLive(messages.at(-1)) || connection !== "online");
-  });
+  ui.watch("outbox", showEmpty);
 
   keepToggles(list);
 }

@@ -1,10 +1,12 @@
 // What the keyboard does in the chat's text boxes and panels.
 
-/** Enter sends and Shift+Enter makes a new line. An Enter that ends an IME's word does neither. */
+/** Enter sends and Shift+Enter makes a new line. An Enter that ends an IME's word does neither.
+ * A phone's keyboard has no Shift+Enter, so there Enter makes the line, and the button sends. */
 export function submitOnEnter(textarea) {
   textarea.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229)
       return;
+    if (matchMedia("(pointer: coarse)").matches && !event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
     textarea.form.requestSubmit();
   });

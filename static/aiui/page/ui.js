@@ -20,6 +20,9 @@ class Problem extends Error {}
  * sessions             the list of sessions has changed
  * hit(link)            the user chose a search result
  * deleting(id), deleted(id)  before and after the user's deletion of a session
+ * drafts               a draft may have changed, here or in another tab
+ * unsendable(refusal)  a waiting message cannot be sent
+ * agent-gone(send)     the server refused the shown chat's agent
  * problem              something went wrong, and the user is told
  */
 export class Ui {
@@ -126,11 +129,13 @@ export class Ui {
       }).catch(() => Promise.reject(new Problem(this.texts.unreachable)));
     let response = await send();
     // A login in another tab changes the CSRF token.
-    if (response.status === 403 && (await this.checkLogin())) response = await send();
+    if (response.status === 403 && (await this.checkLogin().catch(() => false)))
+      response = await send();
     if (response.ok) return response;
     if (this.state.connection === "signed-out") throw new Problem(""); // A notice already says so.
     const refusal = await response.json().catch(() => null);
-    throw new Problem(refusal?.error ?? this.texts.failed);
+    const problem = new Problem(refusal?.error ?? this.texts.failed);
+    throw Object.assign(problem, { status: response.status });
   }
 
   async read(path) {
