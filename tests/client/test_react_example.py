@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from tests.client.plays import ask, count
 from tests.harness.plays import play
 from tests.harness.processes import ROOT, Process, free_port
+from tests.page.plays import say
+from tests.page.stored import store_conversation
 
 WAIT = {"timeout": 30_000}
 
@@ -54,4 +56,23 @@ def test_the_example_streams_text_and_elements(app_url, alice, open_page, tmp_pa
     send("x" * 100_001)
     expect(page.get_by_role("alert")).to_contain_text("100,000", **WAIT)
     assert len(page.get_by_label("Message").input_value()) == 100_001
+    assert page.problems == []
+
+
+def test_the_example_draws_markdown_follows_the_reply_and_obeys_the_address(
+    app_url, alice, open_page
+):
+    store_conversation(alice.user, "pens")
+    alice.url = app_url
+    page = open_page(alice)
+    text = "![Boat](https://example.com/a.png)\n\n" + "Line\n\n" * 60 + "**The end**"
+    page.get_by_label("Message").fill(play(say, text=text))
+    page.get_by_role("button", name="Send").click()
+    expect(page.locator("strong")).to_be_in_viewport(**WAIT)
+    expect(page.get_by_role("link", name="Boat")).to_be_attached()
+
+    page.goto(f"{app_url}/#pens")
+    expect(page.locator("strong")).to_have_text("pens", **WAIT)
+    page.go_back()
+    expect(page.locator("strong")).to_have_text("The end", **WAIT)
     assert page.problems == []

@@ -1,9 +1,11 @@
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 
 from django_aiui.testing.model_server import ModelServer, ToolCall, Turn
 from tests.harness.processes import ROOT
+from tests.page.chat import button, ended, send
 from tests.site.projects import Project, log_in
 
 STRANGERS_ORDER = "User.objects.create_user('other').orders.create(item='Diary', total=5)"
@@ -19,21 +21,31 @@ def shop(tmp_path):
         yield shop
 
 
-def test_a_customer_cancels_the_order_on_the_screen(shop, open_page):
+def test_a_customer_cancels_an_order_and_the_page_shows_it(shop, open_page):
     page = open_page(shop.visitor(shop.runserver().url))
     page.get_by_label("Username").fill("customer")
     page.get_by_label("Password").fill("customer")
     page.get_by_role("button", name="Log in").click()
     page.get_by_role("link", name="Order 2").click()
-
+    status = page.locator("main > dl > dd").last
     page.get_by_role("button", name="Order help").click()
-    page.get_by_role("button", name="Cancel this order").click()
-    page.get_by_role("button", name="Approve").click()
 
-    page.get_by_text("I only follow keywords").first.wait_for()
-    page.reload()
-    assert page.locator("main > dl > dd").last.inner_text() == "Cancelled"
+    another = send(page, "Cancel order 1")
+    button(another, "Approve").click()
+    expect(ended(another)).to_contain_text("Order 1 has already been shipped")
+    expect(status).to_have_text("Paid")
+
+    button(send(page, "Cancel this order"), "Approve").click()
+    expect(status).to_have_text("Cancelled")
     assert page.problems == []
+
+
+def test_a_visitor_is_told_to_log_in_for_their_orders(shop, tmp_path):
+    with (tmp_path / "shop" / "settings.py").open("a") as settings:
+        settings.write('AIUI["ANONYMOUS"] = True\n')
+    visitor = shop.visitor(f"{shop.runserver().url}/assistant")
+    visitor.get("/")
+    assert "Log in to see your orders." in visitor.say("Hello")["content"]
 
 
 def test_a_model_reaches_only_the_customers_own_orders(shop):

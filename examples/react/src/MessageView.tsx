@@ -1,7 +1,12 @@
 import { memo } from "react";
+import Markdown, { type Components } from "react-markdown";
+import remarkGfm from "remark-gfm";
 
 import { chat, type Message, type MessagePart } from "./chat";
 import { ElementView } from "./ElementView";
+
+// The model chose the host of a picture in its text, so loading it could leak the conversation.
+const COMPONENTS: Components = { img: ({ src, alt }) => <a href={src}>{alt || src}</a> };
 
 // A frame replaces only the reply that it changes, so `memo` skips every other message.
 export const MessageView = memo(({ message }: { message: Message }) => (
@@ -18,11 +23,20 @@ export const MessageView = memo(({ message }: { message: Message }) => (
   </article>
 ));
 
+let lastAnswered = -Infinity;
+
 function PartView({ part, message }: { part: MessagePart; message: Message }) {
   switch (part.type) {
     case "text":
     case "narration":
-      return <p dir="auto">{part.text}</p>;
+      if (message.role === "user") return <p dir="auto">{part.text}</p>;
+      return (
+        <div dir="auto">
+          <Markdown remarkPlugins={[remarkGfm]} components={COMPONENTS}>
+            {part.text}
+          </Markdown>
+        </div>
+      );
     case "reasoning":
       return (
         <details>
@@ -48,6 +62,9 @@ function PartView({ part, message }: { part: MessagePart; message: Message }) {
         <form
           onSubmit={(event) => {
             event.preventDefault();
+            // The second click of a double click may land on the next question.
+            if (event.timeStamp - lastAnswered < 600) return;
+            lastAnswered = event.timeStamp;
             const form = new FormData(event.currentTarget, event.nativeEvent.submitter);
             chat.answer(message.message_id, part.id, String(form.get("response")));
           }}

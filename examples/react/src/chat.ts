@@ -5,9 +5,11 @@ import { ChatClient } from "../../../static/aiui/client.js";
 
 export type * from "../../../static/aiui/client.js";
 
+export const sessionInAddress = () => location.hash.slice(1) || null;
+
 export const chat = new ChatClient({
   url: "/",
-  sessionId: location.hash.slice(1) || null,
+  sessionId: sessionInAddress(),
   storage: sessionStorage,
 });
 

@@ -1,8 +1,9 @@
-import { StrictMode, useEffect } from "react";
+import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 
 import { chat, useChat } from "./chat";
 import { Composer } from "./Composer";
+import { useAddress, useFollowing } from "./hooks";
 import { MessageView } from "./MessageView";
 
 const CONNECTION = {
@@ -14,13 +15,14 @@ const CONNECTION = {
 
 function App() {
   const { connection, sessionId, title, messages, hasMore, outbox, running, error } = useChat();
-  useEffect(() => history.replaceState(null, "", `#${sessionId ?? ""}`), [sessionId]);
+  useAddress(sessionId);
+  useFollowing(sessionId);
 
   return (
     <>
       <header>
         <h1>{title || "Chat"}</h1>
-        <button onClick={() => chat.open(null)}>New chat</button>
+        <button onClick={() => (location.hash = "")}>New chat</button>
       </header>
       {hasMore && <button onClick={() => chat.loadOlder()}>Older messages</button>}
       {messages.map((message) => (

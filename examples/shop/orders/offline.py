@@ -1,5 +1,6 @@
 """A provider that follows keywords, so that the shop's tools can be tried with no model."""
 
+import re
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -12,13 +13,15 @@ class OrderDesk(BaseProvider):
     async def run(
         self, message: str, *, run: RunContext, **context: Any
     ) -> AsyncIterator[RunEvent]:
-        if "order" not in run.page:
+        named = re.search(r"\d+", message)
+        number = int(named[0]) if named else run.page.get("order")
+        if number is None:
             orders = await call_tool(my_orders, {}, run)
             answer = orders.error or f"You have {len(orders.value)} orders. Open one to ask more."
         elif "cancel" in message.lower():
-            cancelled = await call_tool(cancel_order, {"number": run.page["order"]}, run)
+            cancelled = await call_tool(cancel_order, {"number": number}, run)
             answer = cancelled.error or cancelled.value
         else:
-            order = await call_tool(order_details, {}, run)
+            order = await call_tool(order_details, {"number": number}, run)
             answer = order.error or "Order {id} ({item}) is **{status}**.".format(**order.value)
         yield RunEvent.text(f"{answer}\n\n*I only follow keywords. Set `AIUI_MODEL` for a model.*")

@@ -14,7 +14,7 @@ FIELDS = ["id", "item", "total", "status", "placed"]
 @tool(icon="🧾")
 def my_orders(run: RunContext) -> list[dict[str, Any]]:
     """List the customer's latest orders."""
-    return list(run.user.orders.order_by("-pk").values(*FIELDS)[:20])
+    return list(_orders(run).order_by("-pk").values(*FIELDS)[:20])
 
 
 @tool(icon="📦")
@@ -24,7 +24,7 @@ def order_details(run: RunContext, number: int | None = None) -> dict[str, Any]:
     Args:
         number: The order's number. Leave it out for the order on the screen.
     """
-    return _order(run, number or run.page.get("order")).values(*FIELDS).get()
+    return _order(run, run.page.get("order") if number is None else number).values(*FIELDS).get()
 
 
 @tool(icon="🚫", needs_approval=True)
@@ -36,8 +36,14 @@ def cancel_order(run: RunContext, number: int) -> str:
     return f"Order {number} is cancelled."
 
 
+def _orders(run: RunContext) -> QuerySet[Order]:
+    if not run.user.is_authenticated:  # A visitor, where AIUI["ANONYMOUS"] admits them.
+        raise ToolError("Log in to see your orders.")
+    return run.user.orders.all()
+
+
 def _order(run: RunContext, number: int | None) -> QuerySet[Order]:
-    order = run.user.orders.filter(pk=number)
+    order = _orders(run).filter(pk=number)
     if not order.exists():
         raise ToolError("You have no such order.")
     return order
