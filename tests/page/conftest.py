@@ -1,5 +1,7 @@
 import pytest
 
+from tests.page.host.fixtures import boosted, running_shop, shop, shop_settings  # noqa: F401
+
 
 class Gates:
     """Lets a play go on past a point where it waits."""

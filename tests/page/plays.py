@@ -156,6 +156,23 @@ async def refund():
     yield RunEvent.text("Refunded." if allowed else "Left alone.")
 
 
+async def refunds(orders):
+    for order in orders:
+        yield RunEvent.tool_started("refund", {"order": order}, f"r{order}")
+        allowed = await current_run.get().channel.approve(f"r{order}")
+        yield RunEvent.tool_completed("refund", allowed, f"r{order}")
+
+
+async def refund_then_count(gates):
+    yield RunEvent.text("Line\n\n" * 40)
+    yield RunEvent.tool_started("refund", {}, "r")
+    allowed = await current_run.get().channel.approve("r")
+    yield RunEvent.tool_completed("refund", allowed, "r")
+    yield RunEvent.text("More\n\n" * 20)
+    await passing(gates, "end")
+    yield RunEvent.text("More\n\n" * 20 + "The end.")
+
+
 async def whereabouts():
     run = current_run.get()
     files = [file.filename for file in run.attachments]

@@ -17,6 +17,19 @@ def message(*parts, role="assistant", **fields):
     )
 
 
+def store_version(key, depth, text, length=1):
+    """A hidden branch of `length` messages, beside the shown message at `depth`."""
+    shown = Message.objects.get(session__key=key, depth=depth, active=True)
+    parent = shown.parent_id and str(shown.parent_id)
+    for at in range(depth, depth + length):
+        part = TextPart(id=1, text=text if at == depth else f"Other {at}")
+        one = message(part, role=("user", "assistant")[at % 2], parent_id=parent)
+        row = message_row(one, shown.session_id, at)
+        row.active = False
+        row.save(force_insert=True)
+        parent = one.message_id
+
+
 def store_conversation(user, key, length=2, **fields):
     session = open_session(Owner.of_user(user), key)
     rows, parent = [], None

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from django_aiui import post_message
 from django_aiui.chat.models import Agent
 from tests.harness.plays import play
 from tests.page import plays
@@ -114,3 +115,32 @@ def test_the_picker_chooses_the_agent_and_a_chat_keeps_it(page):
     expect(ask(page, plays.whereabouts)).to_contain_text("agent=billing")
     page.reload()
     expect(page.get_by_label("Agent")).to_have_value("billing")
+
+
+def test_a_posted_message_is_not_offered_regenerate(page, alice):
+    post_message("Welcome", user=alice.user, session_id="news")
+    page.goto(f"{alice.url}/c/news")
+    reply = ask(page, plays.say, text="One")
+    post_message("Your report is ready", user=alice.user, session_id="news")
+    expect(replies(page)).to_have_count(3)
+    expect(button(reply, "Regenerate")).to_have_count(1)
+    expect(button(page, "Regenerate")).to_have_count(1)
+
+
+def test_a_double_click_on_regenerate_makes_one_version(page):
+    reply = ask(page, plays.run_id)
+    button(reply, "Regenerate").dblclick()
+    expect(reply.locator(".aiui-versions")).to_have_text("2 / 2")
+    expect(page.locator(".aiui-problem")).to_be_hidden()
+
+
+def test_a_silent_reply_says_that_it_is_still_working(open_page, alice, gates):
+    page = open_page(alice)
+    page.clock.install()
+    reply = send(page, plays.count, gates=gates.folder, stops=[1, 2], end=2)
+    expect(reply).to_contain_text("1")
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 11)
+    expect(reply.get_by_text("Still working.")).to_be_visible()
+    gates.open(1)
+    expect(reply.get_by_text("Still working.")).to_be_hidden()
+    gates.open(2)

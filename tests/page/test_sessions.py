@@ -6,6 +6,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from django_aiui.chat.models import Session
+from tests.harness.browser import PHONE
 from tests.page import plays
 from tests.page.chat import ask, button, replies
 from tests.page.stored import store_conversation
@@ -109,3 +110,28 @@ def test_the_theme_is_remembered_and_logging_out_forgets_drafts(page):
     button(page, "Log out").click()
     page.wait_for_url("**/accounts/login/")
     assert page.evaluate("localStorage.length") == 0
+
+
+def test_renaming_far_down_the_list_keeps_the_list_and_the_focus(page, alice):
+    for number in range(60):
+        updated_at = timezone.now() - timedelta(days=number)
+        store_conversation(alice.user, f"T{number}", updated_at=updated_at)
+    page.reload()
+    rows(page).last.scroll_into_view_if_needed()
+    choose(page, "T57", "Rename")
+    page.keyboard.type("   \n")
+    expect(page.get_by_role("heading", name="Rename chat")).to_be_visible()
+    page.keyboard.type("Quills\n")
+    expect(button(page, "Options: Quills")).to_be_focused()
+    expect(rows(page)).to_have_count(60)
+
+
+def test_a_menu_stays_on_a_phones_screen_in_landscape(open_page, alice):
+    for key in ("pens", "ink", "pads"):
+        store_conversation(alice.user, key)
+    page = open_page(alice, **PHONE | {"viewport": {"width": 700, "height": 320}})
+    button(page, "Chats").click()
+    for key in ("pens", "ink", "pads"):
+        button(page, f"Options: {key}").click()
+        expect(page.locator(".aiui-menu")).to_be_in_viewport(ratio=0.99)
+        page.locator(".aiui-brand").tap()

@@ -3,9 +3,10 @@
 import pytest
 from django.template import RequestContext, Template, TemplateSyntaxError
 
-from django_aiui.chat.owners import Owner, unsign
+from django_aiui.chat.owners import NEW_VISITOR, Owner, sign, unsign
+from django_aiui.chat.refusals import Refusal
 from tests.harness.site import make_user
-from tests.page.stored import store_conversation
+from tests.page.stored import store_conversation, store_version
 
 pytestmark = pytest.mark.django_db
 
@@ -77,6 +78,8 @@ def test_only_staff_get_a_link_to_the_admin(client, member):
         ("zone=../../etc", 200),
         ("zone=Europe", 200),
         ("zone=%00", 200),
+        ("limit=-1", 200),
+        ("limit=junk", 200),
         ("agent=nobody", 200),
     ],
 )
@@ -112,3 +115,40 @@ def test_the_tag_passes_on_a_csp_nonce(rf, member):
 def test_an_embedded_chat_says_at_once_that_its_agent_does_not_exist(client, member):
     assert "no agent named “typo”" in client.get("/page/embedded?agent=typo").text
     assert "no agent named" not in client.get("/page/embedded?agent=default").text
+
+
+def test_an_anonymous_visitor_gets_a_login_link_if_the_site_has_a_login(client, settings):
+    settings.AIUI = {"ANONYMOUS": True}
+    assert 'href="/accounts/login/?next=/"' in client.get("/").text
+    assert 'data-ref="login"' in client.get("/page/embedded").text
+    settings.LOGIN_URL = "/nowhere/"
+    assert 'data-ref="login"' not in client.get("/").text
+
+
+def test_a_user_gets_a_link_to_the_password_page_and_none_to_the_login(client, member):
+    html = client.get("/").text
+    assert 'href="/accounts/password/"' in html
+    assert 'data-ref="login"' not in html
+
+
+def test_a_user_who_may_not_chat_is_told_so_and_can_log_out(client, member, settings):
+    settings.AIUI = {"CAN_CHAT": "tests.page.test_views.nobody"}
+    response = client.get("/")
+    assert response.status_code == 403
+    assert "Your account may not use this chat." in response.text
+    assert 'action="/accounts/logout/"' in response.text
+
+
+def test_a_context_signed_before_a_visitor_has_a_key_is_no_use_to_a_user(member):
+    signed = sign(NEW_VISITOR, {"order": 7})
+    assert unsign(Owner.of_visitor("a"), signed) == {"order": 7}
+    with pytest.raises(Refusal):
+        unsign(Owner.of_user(member), signed)
+    with pytest.raises(Refusal):
+        unsign(Owner.of_visitor("b"), sign(Owner.of_visitor("a"), {"order": 7}))
+
+
+def test_a_search_snippet_is_text(client, member):
+    store_conversation(member, "pens")
+    store_version("pens", 1, "<img src=x> quills")
+    assert "&lt;img src=x&gt; <mark>quills</mark>" in client.get("/page/sessions?q=quills").text

@@ -37,7 +37,7 @@ function sync() {
     url = location.href;
     if (!entries) hostState = history.state ?? hostState;
     // htmx and Turbo redraw the page on returning to an entry that has their state.
-    history.replaceState(null, "");
+    if (history.state) history.replaceState(null, "");
     history.pushState(null, "");
   }
 }
@@ -52,6 +52,6 @@ addEventListener("popstate", (event) => {
   for (const [, close] of closing) close();
   sync();
   setTimeout(() => {
-    if (!entries && location.href === url) history.replaceState(hostState, "");
+    if (hostState && !entries && location.href === url) history.replaceState(hostState, "");
   }, RESTORE_MS);
 });

@@ -26,7 +26,7 @@ export function questions(ui) {
         draw();
       }, READ_MS);
     }
-    const given = ui.state.answers?.find((one) => one.run_id === run && one.part_id === part);
+    const given = ui.state.answers.find((one) => one.run_id === run && one.part_id === part);
     card.toggleAttribute("data-locked", Boolean(given));
     for (const button of card.querySelectorAll("button")) {
       button.disabled = Boolean(given) || (!ready && button.type === "button");
