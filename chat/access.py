@@ -5,36 +5,33 @@ from typing import Any
 from uuid import uuid4
 
 from django.contrib.auth.signals import user_logged_in
-from django.db import transaction
 from django.dispatch import receiver
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.models import ApiToken, Run, Session
-from django_aiui.chat.owners import NEW_VISITOR, Owner
-from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.owners import Owner
+from django_aiui.chat.refusals import Refusal, logged_out
 from django_aiui.conf import config
+from django_aiui.db import atomic, users
+from django_aiui.scope import scope_of
 
 VISITOR_KEY = "aiui_visitor"
-
-
-def logged_out() -> Refusal:
-    return Refusal("unauthenticated", _("You are not logged in, or your login has ended."))
 
 
 def owner_of(request: Any, *, create: bool = True) -> Owner:
     """The owner behind a request. An anonymous visitor, where allowed, is made on first sight.
 
-    With `create=False` such a visitor is `NEW_VISITOR`, and the session is not written.
+    With `create=False` such a visitor gets an empty key, and the session is not written.
     """
     if request.user.is_authenticated:
-        owner = Owner.of_user(request.user)
-    elif not config().ANONYMOUS:
-        raise logged_out()
-    elif create or VISITOR_KEY in request.session:
-        owner = Owner.of_visitor(request.session.setdefault(VISITOR_KEY, uuid4().hex))
+        owner = Owner.of_user(request.user, scope_of(request))
+    elif config().ANONYMOUS:
+        if create:
+            request.session.setdefault(VISITOR_KEY, uuid4().hex)
+        owner = Owner.of_visitor(request.session.get(VISITOR_KEY, ""), scope_of(request))
     else:
-        owner = NEW_VISITOR
+        raise logged_out()
     check_may_chat(owner)
     return owner
 
@@ -52,11 +49,13 @@ def bearer_secret(request: Any) -> str | None:
     return secret.strip() if scheme.lower() == "bearer" else None
 
 
-def token_for(secret: str) -> ApiToken:
-    token = ApiToken.objects.select_related("user").filter(digest=ApiToken.hash(secret)).first()
-    if token is None or not token.user.is_active:
+def token_login(secret: str, scope: str) -> tuple[Any, ApiToken]:
+    """The user and the token. A token holds only in the scope for which it was issued."""
+    token = ApiToken.objects.filter(digest=ApiToken.hash(secret), scope=scope).first()
+    user = token and users().filter(pk=token.user_id).first()
+    if not (token and user and user.is_active):
         raise Refusal("unauthenticated", _("This API token is unknown or has been revoked."))
-    return token
+    return user, token
 
 
 @receiver(user_logged_in)
@@ -64,11 +63,11 @@ def keep_visitors_sessions(request: Any, user: Any, **kwargs: Any) -> None:
     """What a visitor said before logging in becomes their user's."""
     if not (key := getattr(request, "session", {}).pop(VISITOR_KEY, None)):
         return
-    visitor, owner = Owner.of_visitor(key), Owner.of_user(user)
-    sessions = Session.objects.owned_by(visitor)
-    clashing = list(sessions.filter(key__in=Session.objects.owned_by(owner).values("key")))
-    with transaction.atomic():
-        for session in clashing:
+    scope = scope_of(request)
+    owner = Owner.of_user(user, scope)
+    sessions = Session.objects.writable_by(Owner.of_visitor(key, scope))
+    with atomic():
+        for session in sessions.filter(key__in=Session.objects.writable_by(owner).values("key")):
             sessions.filter(pk=session.pk).update(key=str(uuid4()))
         Run.objects.filter(session__in=sessions).update(account=owner.account)
-        sessions.update(account=owner.account, user=user)
+        sessions.update(account=owner.account, user=user.pk)

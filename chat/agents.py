@@ -13,9 +13,9 @@ from django_aiui.chat.models import Agent
 from django_aiui.chat.models.agents import stored_specs
 from django_aiui.chat.refusals import Refusal
 from django_aiui.conf import config
-from django_aiui.db import query
 from django_aiui.providers import AgentSpec
 from django_aiui.providers.registry import get_provider, load_provider, provider_settings
+from django_aiui.threads import query
 
 logger = logging.getLogger("django_aiui")
 DEFAULT = "default"

@@ -1,6 +1,8 @@
 from importlib import import_module
 
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
+from django.contrib.auth import get_user_model
+from django.db.models.signals import pre_delete
 from django.utils.translation import gettext_lazy as _
 
 
@@ -16,8 +18,14 @@ class ChatConfig(AppConfig):
             "access",
             "bots.checks",
             "checks",
-            "api.sockets",
+            "api.logins",
             "runs.engine",
             "store.sqlite",
         ):
             import_module(f"{self.name}.{name}")
+
+        from django_aiui.chat.models.base import delete_from_other_database
+
+        for model in apps.get_models():
+            if model._meta.concrete_model is get_user_model():
+                pre_delete.connect(delete_from_other_database, model)

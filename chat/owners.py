@@ -1,6 +1,6 @@
 """Whose a conversation is, and values that are signed for one owner."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,6 +10,7 @@ from django.core import signing
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.refusals import Refusal
+from django_aiui.db import users
 from django_aiui.values import strict_json
 
 
@@ -19,26 +20,34 @@ class Owner:
 
     account: str
     user: Any
+    scope: str = ""
 
     @classmethod
-    def of_user(cls, user: Any) -> Self:
-        return cls(f"user:{user.pk}", user)
+    def of_user(cls, user: Any, scope: str = "") -> Self:
+        return cls(f"user:{user.pk}", user, scope)
 
     @classmethod
-    def of_visitor(cls, key: str) -> Self:
-        return cls(f"visitor:{key}", AnonymousUser())
+    def of_visitor(cls, key: str, scope: str = "") -> Self:
+        return cls(f"visitor:{key}", AnonymousUser(), scope)
+
+    @property
+    def name(self) -> tuple[str, str]:
+        """What makes two owners the same. Two tenants may each have a user with one key."""
+        return self.scope, self.account
 
     @property
     def anonymous(self) -> bool:
         return self.user.pk is None
 
 
-NEW_VISITOR = Owner.of_visitor("")
-"""Stands for a visitor who has no key yet. It owns nothing."""
+def current_users(owners: Iterable[Owner]) -> dict[Any, Any]:
+    """By primary key, those of their users who are still active, as they are stored now."""
+    stored = users().filter(pk__in={owner.user.pk for owner in owners} - {None})
+    return {user.pk: user for user in stored if user.is_active}
 
 
 def _salt(owner: Owner) -> str:
-    return f"aiui.page:{owner.account}"
+    return f"aiui.page:{owner.account} {owner.scope}".rstrip()
 
 
 def sign(owner: Owner, context: Mapping[str, Any]) -> str:
@@ -48,7 +57,7 @@ def sign(owner: Owner, context: Mapping[str, Any]) -> str:
 
 def unsign(owner: Owner, signed: str) -> dict[str, Any]:
     # A visitor's first page is drawn before they have a key.
-    for signed_for in (owner, NEW_VISITOR) if owner.anonymous else (owner,):
+    for signed_for in (owner, Owner.of_visitor("", owner.scope)) if owner.anonymous else (owner,):
         with suppress(signing.BadSignature, UnicodeError):
             return signing.loads(signed, salt=_salt(signed_for))
     raise Refusal("invalid", _("This page is out of date. Reload it and send again."))

@@ -1,4 +1,4 @@
-"""The one way in which every door says no."""
+"""The error that every entry point gives for a request that it does not carry out."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ HTTP_STATUS = {
     "unauthenticated": 401,
     "forbidden": 403,
     "not_found": 404,
+    "session_deleted": 404,
     "busy": 409,
     "not_paused": 409,
     "already_sent": 409,
@@ -47,6 +48,18 @@ class Refusal(Exception):
 
 def busy() -> Refusal:
     return Refusal("busy", _("This chat is still answering. Wait for the reply, or stop it."))
+
+
+def no_such_session() -> Refusal:
+    return Refusal("not_found", _("There is no such session."))
+
+
+def session_deleted() -> Refusal:
+    return Refusal("session_deleted", _("This chat has been deleted."))
+
+
+def logged_out() -> Refusal:
+    return Refusal("unauthenticated", _("You are not logged in, or your login has ended."))
 
 
 def not_paused() -> Refusal:

@@ -1,4 +1,4 @@
-"""What a client may send, through any door."""
+"""What a client may send, through any entry point."""
 
 from collections.abc import Callable
 from functools import cache
@@ -37,22 +37,24 @@ NO_RUN = UUID(int=0)
 T = TypeVar("T")
 
 
-class Start(BaseModel):
+class SendOptions(BaseModel):
     session_id: SessionId | None = None
     agent_name: Annotated[AgentName | None, Field(validation_alias=AGENT_KEYS)] = None
     client_id: ClientId | None = None
     context: str | None = None
     """The signed value that `{% aiui_chat context=... %}` put on the page."""
+    existing: bool = False
+    """If the session is not there, refuse with `session_deleted` instead of making it."""
 
 
-class Chat(Start):
+class Chat(SendOptions):
     content: Annotated[Content, Field(validation_alias=CONTENT_KEYS)] = ""
     attachment_ids: Annotated[UploadIds | None, Field(validation_alias=UPLOAD_KEYS)] = None
     edit_of: UUID | None = None
     """A user's message, beside which this one starts a new branch with the same attachments."""
 
 
-class Regenerate(Start):
+class Regenerate(SendOptions):
     session_id: SessionId
     message_id: UUID
     """The reply beside which a new one is made."""
@@ -83,7 +85,7 @@ class Answer(BaseModel):
     run_id: UUID
     response: Content
     part_id: int | None = None
-    """The question that is meant. With it, a late answer can never reach the next one."""
+    """The question that is meant. Approving a call that follows another question needs it."""
 
 
 class ChatFrame(Chat):

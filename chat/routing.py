@@ -1,26 +1,21 @@
 """Adds the chat's socket to a site's ASGI application."""
 
 import asyncio
-import io
+from functools import partial
 from typing import Any
 
-from django.conf import settings
-from django.core.handlers.asgi import ASGIRequest, get_script_prefix
-from django.urls import set_script_prefix
-from django.utils import translation
+import orjson
+from django.core.handlers.asgi import ASGIHandler, get_script_prefix
+from django.urls import Resolver404, resolve
 
-from django_aiui.chat.api.one_hop import with_one_hop
-from django_aiui.chat.api.routes import route_name
-from django_aiui.chat.api.websocket import ChatConsumer
-from django_aiui.chat.bots.bridge import wake_bridge
+from django_aiui.chat.api import handshake
+from django_aiui.chat.api.base import is_disk_full
+from django_aiui.chat.api.websocket import Socket
+from django_aiui.chat.bots.dispatcher import dispatcher
+from django_aiui.chat.refusals import unavailable
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.server.shutdown import (
-    answering,
-    hook_into_daphne,
-    lifespan,
-    start_with_daphne,
-)
-from django_aiui.media.backpressure import SEND
+from django_aiui.chat.server import daphne, shutdown
+from django_aiui.conf import config
 
 mounted: list[Any] = []
 """The applications that `with_chat` has wrapped, for the system check that misses it."""
@@ -29,34 +24,83 @@ mounted: list[Any] = []
 def with_chat(application: Any) -> Any:
     """Serve the chat's socket wherever its URLs are included, and pass all else on."""
     mounted.append(application)
-    application = with_one_hop(application)
-    start_with_daphne(_wake)
+    daphne.call_when_running(_start)
 
     async def site(scope: Any, receive: Any, send: Any) -> None:
-        _wake()
+        _start()
         if scope["type"] == "lifespan":
-            return await lifespan(application, scope, receive, send)
-        scope = {**scope, SEND: send}
-        if scope["type"] == "http":
-            answering.add(asyncio.current_task())
-        elif scope["type"] == "websocket" and (request := _chat_handshake(scope)):
-            return await ChatConsumer(request)(scope, receive, send)
-        return await application(scope, receive, send)
+            await shutdown.lifespan(application, scope, receive, send)
+        elif scope["type"] == "http":
+            await _serve_http(application, scope, receive, send)
+        elif scope["type"] == "websocket" and scope["path"].endswith(handshake.PATH):
+            await _serve_socket(application, scope, receive, send)
+        else:
+            await application(scope, receive, send)
 
     return site
 
 
-def _wake() -> None:
+def _start() -> None:
     """Take up what a dead process left, whether or not anyone asks for the chat."""
     engine()
-    wake_bridge()
-    hook_into_daphne(asyncio.get_running_loop())
+    if config().BOTS:
+        dispatcher()
+    if daphne.is_running():
+        shutdown.handle_daphnes_stop()
 
 
-def _chat_handshake(scope: Any) -> ASGIRequest | None:
-    """The handshake as a request, if it is for the chat; with its prefix and language active."""
-    request = ASGIRequest({**scope, "method": "GET"}, io.BytesIO())
-    set_script_prefix(get_script_prefix(scope))
-    if "django.middleware.locale.LocaleMiddleware" in settings.MIDDLEWARE:
-        translation.activate(translation.get_language_from_request(request, check_path=True))
-    return request if route_name(request.path_info) == "socket" else None
+def _is_the_chats(scope: Any) -> bool:
+    try:
+        path = scope["path"].removeprefix(get_script_prefix(scope).rstrip("/"))
+        return resolve(path).app_names[-1:] == ["aiui"]
+    except Resolver404:
+        return False
+
+
+async def _serve_http(application: Any, scope: Any, receive: Any, send: Any) -> None:
+    shutdown.http_tasks.add(asyncio.current_task())
+    started = streams = False
+
+    async def paced(message: Any) -> None:
+        nonlocal started, streams
+        started = True
+        if message.get("more_body") and not streams:
+            streams = True
+            if _is_the_chats(scope):
+                connection.pause_sends_when_behind()
+        await connection.send(message)
+
+    with daphne.connection(scope, receive, send) as connection:
+        try:
+            await application(scope, receive, paced)
+        except OSError as failure:
+            # Django keeps a large body in a file, before any view could answer for a full disk.
+            if started or not (is_disk_full(failure) and _is_the_chats(scope)):
+                raise
+            headers = [(b"content-type", b"application/json")]
+            await send({"type": "http.response.start", "status": 503, "headers": headers})
+            await send(
+                {"type": "http.response.body", "body": orjson.dumps(unavailable().as_json())}
+            )
+
+
+async def _serve_socket(application: Any, scope: Any, receive: Any, send: Any) -> None:
+    with daphne.connection(scope, receive, send) as connection:
+        as_seen = {**scope, "scheme": "wss"} if connection.has_tls else scope
+        shake_hands = partial(handshake.shake_hands, application, as_seen)
+        result = await shake_hands()
+        admitted = result.admitted()
+        if not (
+            result.reached_view or _is_the_chats(scope) or isinstance(application, ASGIHandler)
+        ):
+            await application(scope, receive, send)  # A socket of the host's with a like path.
+            return
+        del result  # It holds the whole request, which an open socket need not keep.
+        await receive()
+        if admitted is None:
+            await send({"type": "websocket.close"})
+            return
+        login, context = admitted
+        connection.pause_sends_when_behind()
+        serving = Socket(login, shake_hands)(scope, connection.receive, connection.send)
+        await asyncio.create_task(serving, context=context)

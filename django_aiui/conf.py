@@ -46,11 +46,12 @@ class Config:
 
     # Who may chat, and how much
     CAN_CHAT: str = ""
+    SCOPE: str = ""
     ANONYMOUS: bool = False
     LIMITS: Mapping[str, int | None] = field(default_factory=dict)
     ANONYMOUS_LIMITS: Mapping[str, int | None] = field(default_factory=dict)
 
-    # Doors
+    # The page and bots
     TITLE: str = "Assistant"
     BOTS: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 

@@ -1,29 +1,38 @@
-"""Threads for ORM work that is awaited on the event loop.
-
-`database_sync_to_async` would queue this work behind every other socket's on one shared thread, and
-open a connection for each call. These few threads keep theirs.
-"""
+"""The chat's database: which one it is, and how its connections are used."""
 
 import asyncio
 import logging
-import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import partial
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain, repeat
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
+from uuid import UUID
 
-from asgiref.sync import sync_to_async
 from django.apps import apps
-from django.db import InterfaceError, OperationalError, connections, router, transaction
+from django.contrib.auth import get_user_model
+from django.db import InterfaceError, OperationalError, connections, models, router, transaction
 
 logger = logging.getLogger("django_aiui")
 
-P = ParamSpec("P")
+M = TypeVar("M", bound=models.Model)
 T = TypeVar("T")
 
 UNAVAILABLE = (InterfaceError, OperationalError)
-"""What the ORM raises while the database is away."""
+"""What the ORM raises while the database is down, locked or full."""
+
+
+class PrimaryQuerySet(models.QuerySet[M]):
+    """Reads from the database that it writes to, because a replica may lack the last turn."""
+
+    @property
+    def db(self) -> str:
+        return self._db or router.db_for_write(self.model, **self._hints)  # type: ignore[attr-defined]
+
+
+def users() -> models.QuerySet[Any]:
+    """The host's users, from their own primary database. Never join them to our tables."""
+    model = get_user_model()
+    return model._default_manager.using(router.db_for_write(model))
 
 
 def connection() -> Any:
@@ -31,74 +40,43 @@ def connection() -> Any:
     return connections[router.db_for_write(apps.get_model("aiui_chat", "Session"))]
 
 
-def atomic() -> transaction.Atomic:
-    return transaction.atomic(connection().alias)
+@contextmanager
+def atomic() -> Iterator[None]:
+    """A transaction on the chat's database, in which `select_for_update` holds on SQLite too."""
+    database = connection()
+    with transaction.atomic(database.alias):
+        if database.vendor == "sqlite" and database.transaction_mode != "IMMEDIATE":
+            # Any write takes SQLite's one lock. After a read it would fail instead of waiting.
+            apps.get_model("aiui_chat", "Session").objects.filter(pk=UUID(int=0)).update(seq=0)
+        yield
+
+
+def release_connections(*, pooled_only: bool = True) -> None:
+    """Give this thread's connections back to their pool. Call it before any long wait."""
+    for each in connections.all(initialized_only=True):
+        pooled = each.settings_dict["OPTIONS"].get("pool")
+        if (pooled or not pooled_only) and not each.in_atomic_block:
+            each.close()
 
 
 def on_live_connection(work: Callable[[], T]) -> T:
-    """Call `work`; again, if this thread's kept connection had gone stale."""
-    kept = connections.all(initialized_only=True)
-    reused = [each for each in kept if each.connection is not None]
+    """Call `work`; again, if the connection that this thread kept open had been lost."""
+    kept = [each for each in connections.all(initialized_only=True) if each.connection is not None]
     try:
         return work()
     except UNAVAILABLE:
-        stale = any(each.connection is None or not each.is_usable() for each in reused)
+        lost = any(each.connection is None or not each.is_usable() for each in kept)
         connections.close_all()
-        if not stale:
+        if not lost:
             raise
     return work()
 
 
-class Threads:
-    every: list["Threads"] = []
-
-    def __init__(self, name: str, count: int) -> None:
-        self.every.append(self)
-        self._count = count
-        self._pool = ThreadPoolExecutor(count, thread_name_prefix=f"aiui-{name}")
-        self._run: Callable[..., Awaitable[Any]] = sync_to_async(
-            on_live_connection, thread_sensitive=False, executor=self._pool
-        )
-
-    async def __call__(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(partial(work, *args, **kwargs))
-
-    def start(self, work: Callable[[], None]) -> None:
-        """Run `work` with none of the caller's context, and do not wait for it."""
-        self._pool.submit(work)
-
-    def close_connections(self) -> None:
-        everyone = threading.Barrier(self._count)
-
-        def close() -> None:
-            everyone.wait()
-            connections.close_all()
-
-        wait([self._pool.submit(close) for _ in range(self._count)])
-
-
-def close_connections() -> None:
-    """Close what every pool keeps open, as dropping a PostgreSQL test database requires."""
-    for threads in Threads.every:
-        threads.close_connections()
-
-
-query = Threads("query", 4)
-"""For short reads and single writes: `await query(function, *args)`."""
-
-hooks = Threads("hooks", 4)
-"""For the host's own code, which may be slow."""
-
-writer = Threads("writer", 1)
-"""For the run engine's batches, which must land in order."""
-
-
 async def retry_while_db_is_down(call: Callable[..., Awaitable[T]], *args: Any) -> T:
-    """`await call(*args)`, again and again for as long as the database is away."""
-    for delay in chain((0.05, 0.2, 0.5), repeat(1)):
+    delays = chain((0.05, 0.2, 0.5), repeat(1))
+    while True:
         try:
             return await call(*args)
         except UNAVAILABLE as failure:
             logger.warning("Waiting for the database: %s", type(failure).__name__)
-            await asyncio.sleep(delay)
-    raise AssertionError("The delays never run out.")
+            await asyncio.sleep(next(delays))

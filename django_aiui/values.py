@@ -47,6 +47,10 @@ def clean_text(text: str) -> str:
     return text.replace("\0", "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def text_of(value: object, limit: int | None = None) -> str:
+    return "" if value is None else clean_text(str(value))[:limit]
+
+
 def strict_json(value: Any) -> Any:
     """A copy of `value` in plain JSON types. It runs querysets, so mind the event loop."""
     return Walk().visit(value)

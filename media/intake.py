@@ -15,7 +15,7 @@ from django_aiui.media.detection import detect
 from django_aiui.media.limits import MediaError
 from django_aiui.media.rules import Found
 from django_aiui.media.shapes import Element, element_type, settled
-from django_aiui.media.workers import workers
+from django_aiui.threads import workers
 from django_aiui.values import is_small_json
 
 __all__ = ["Intake", "Taken"]

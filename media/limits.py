@@ -28,7 +28,9 @@ class MediaError(Exception):
     """A file that is refused. Its text is meant for the user."""
 
     def __init__(
-        self, message: str, code: Literal["invalid", "too_large", "unsupported"] = "invalid"
+        self,
+        message: str,
+        code: Literal["invalid", "too_large", "unsupported", "not_found"] = "invalid",
     ) -> None:
         super().__init__(message)
         self.code = code

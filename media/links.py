@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from django_aiui.media import limits
-from django_aiui.media.workers import workers
+from django_aiui.threads import workers
 
 _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")

@@ -8,13 +8,14 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from django_aiui.db import PrimaryQuerySet
 from django_aiui.media.shapes import Element, FileInfo, element_type
 from django_aiui.media.storage import current_storage, field_storage
 
 
 class AttachmentManager(models.Manager["Attachment"]):
     def get_queryset(self) -> models.QuerySet["Attachment"]:
-        return super().get_queryset().defer("text")
+        return PrimaryQuerySet(self.model, using=self._db).defer("text")
 
 
 class Attachment(models.Model):

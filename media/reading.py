@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from django_aiui.db import query
 from django_aiui.media import images, storage
 from django_aiui.media.limits import MediaError
 from django_aiui.media.models import Attachment
 from django_aiui.media.shapes import Element, FileInfo
 from django_aiui.media.store import rendition
-from django_aiui.media.workers import workers
+from django_aiui.threads import query, workers
 
 
 class StoredFile:

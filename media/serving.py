@@ -1,18 +1,17 @@
 """Answers a request for a stored file, once the caller has decided that it may be seen."""
 
 import re
-from collections.abc import AsyncIterator, Generator, Iterator, Mapping
+from collections.abc import AsyncIterator, Generator, Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.cache import get_conditional_response
 from django.utils.http import content_disposition_header
 
+from django_aiui.db import release_connections
 from django_aiui.media import storage, store
-from django_aiui.media.backpressure import valve_for
 from django_aiui.media.models import Attachment
 from django_aiui.media.shapes import element_type
 
@@ -99,8 +98,9 @@ def streamed(
     request: HttpRequest, first: bytes, rest: Generator[bytes, None, None]
 ) -> StreamingHttpResponse:
     """Sends chunks at the client's pace. The caller reads `first`, so as to see an early error."""
-    scope = getattr(request, "scope", None)
-    return StreamingHttpResponse(_paced(first, rest, scope) if scope else _joined(first, rest))
+    release_connections()  # A slow client must not hold a pooled connection.
+    chunks = _one_by_one if hasattr(request, "scope") else _joined
+    return StreamingHttpResponse(chunks(first, rest))
 
 
 def _joined(first: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
@@ -108,17 +108,19 @@ def _joined(first: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
     yield from rest
 
 
-async def _paced(
-    chunk: bytes, rest: Generator[bytes, None, None], scope: Mapping[str, Any]
-) -> AsyncIterator[bytes]:
+async def _one_by_one(chunk: bytes, rest: Generator[bytes, None, None]) -> AsyncIterator[bytes]:
     """Under ASGI, Django would read a plain iterator into memory whole."""
-    read = sync_to_async(lambda: next(rest, b""))
+
+    @sync_to_async
+    def read() -> bytes:
+        chunk = next(rest, b"")
+        release_connections()
+        return chunk
+
     try:
-        with valve_for(scope) as valve:
-            while chunk:
-                yield chunk
-                await valve.open.wait()
-                chunk = await read()
+        while chunk:
+            yield chunk
+            chunk = await read()
     finally:
         # If a read is still under way, the file is closed when that lets go of it.
         with suppress(ValueError):

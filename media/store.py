@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.utils.translation import gettext as _
 
-from django_aiui.db import UNAVAILABLE
+from django_aiui.db import UNAVAILABLE, atomic
 from django_aiui.media import images, limits, sniffing, storage
 from django_aiui.media.extraction import extract
 from django_aiui.media.limits import MediaError, check_size
@@ -75,16 +75,17 @@ def save(
     """Save what `examine` gave, or return the row that the session has for these bytes.
 
     Each upload gets a row of its own, since it has its own name and can be withdrawn.
+    `check_room(size)` runs in the row's transaction, so that files cannot pass a limit together.
     """
     twins = Attachment.objects.filter(session_id=session_pk, digest=row.digest, uploaded=False)
     if not row.uploaded and (twin := twins.first()):
         return twin
-    if check_room:
-        check_room(row.size)
     row.session_id, row.message_id = session_pk, message_pk
     row.file = name = _write(data, session_pk)
     try:
-        with transaction.atomic():
+        with atomic():
+            if check_room:
+                check_room(row.size)
             row.save(force_insert=True)
     except Exception as error:
         storage.current_storage().delete(name)
@@ -92,7 +93,7 @@ def save(
             raise
         if not row.uploaded and (twin := twins.first()):
             return twin
-        raise MediaError(_("The conversation was deleted.")) from error
+        raise MediaError(_("The conversation was deleted."), "not_found") from error
     return row
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import update_wrapper
 from typing import Any, Self
 
+from django_aiui.db import release_connections
 from django_aiui.providers.base import BaseProvider
 from django_aiui.providers.context import AttachedFile, PastMessage, RunContext, current_run
 from django_aiui.providers.events import RunEvent, RunEventType
@@ -172,5 +173,7 @@ def _on_loop(run: RunContext, work: Coroutine[Any, Any, Any]) -> Any:
         here = None
     if here is run.loop:
         return work
-    future = asyncio.run_coroutine_threadsafe(work, run.loop)
-    return asyncio.wrap_future(future) if here else future.result()
+    if here:
+        return asyncio.wrap_future(run.submit(work))
+    release_connections()  # The run needs pooled connections too, and an answer may take long.
+    return run.submit(work).result()

@@ -1,7 +1,10 @@
 """What the run engine tells a provider, and a provider tells its tools."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import contextvars
+from collections.abc import Coroutine, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypedDict
@@ -103,6 +106,9 @@ class RunChannel(Protocol):
     def keep_alive(self) -> None:
         """Say that the provider is at work though it has no event, to put off `IDLE_TIMEOUT`."""
 
+    def working(self) -> AbstractContextManager[None]:
+        """Suspend `IDLE_TIMEOUT` for a block that has a time limit of its own."""
+
     async def digest(self, result: Any, args: Mapping[str, Any] | None = None) -> ToolOutput:
         """Store the media in a tool's result.
 
@@ -127,7 +133,20 @@ class RunContext:
     attachments: Sequence[AttachedFile] = ()
     page: Mapping[str, Any] = field(default_factory=dict)
     """The signed `context=` of the `{% aiui_chat %}` tag."""
+    scope: str = ""
+    """What `AIUI["SCOPE"]` captured, such as a tenant's name."""
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+    _variables: contextvars.Context = field(default_factory=contextvars.copy_context, repr=False)
+
+    def variables(self) -> contextvars.Context:
+        """A copy of the run's context variables, for a task on its event loop."""
+        variables = self._variables.copy()
+        variables.run(current_run.set, self)
+        return variables
+
+    def submit(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
+        """From another thread, await `work` on the run's loop, in its language and time zone."""
+        return self.variables().run(asyncio.run_coroutine_threadsafe, work, self.loop)
 
 
 class Context(TypedDict):

@@ -25,6 +25,7 @@ class RunEventType(StrEnum):
     REFERENCES = "references"
     MESSAGE_ELEMENT = "message_element"
     USAGE = "usage"
+    PART = "part"
 
     TEAM_RUN_STARTED = "team_run_started"
     TEAM_RUN_CONTENT = "team_run_content"
@@ -110,15 +111,16 @@ class RunEvent:
         *,
         error: str | None = None,
         detail: str = "",
+        denied: bool = False,
     ) -> Self:
-        """With `error`, the call failed. The user sees that; only the admin sees `detail`."""
+        """With `error`, the call failed, or was `denied`. Only the admin sees `detail`."""
         return cls(
             RunEventType.TOOL_CALL_COMPLETED,
             name=name,
             result=result,
             tool_call_id=tool_call_id,
             error=error,
-            extra_data={"detail": detail},
+            extra_data={"detail": detail, "denied": denied},
         )
 
     @classmethod
@@ -130,6 +132,11 @@ class RunEvent:
     def sources(cls, query: str, references: list[dict[str, Any]]) -> Self:
         """Citations, each with any of `name`, `url` and `content`."""
         return cls(RunEventType.REFERENCES, query=query, references=references)
+
+    @classmethod
+    def part(cls, part: Any, key: str = "") -> Self:
+        """A part of a type of your own. A later one with the same `key` replaces it."""
+        return cls(RunEventType.PART, extra_data={"part": part, "key": key})
 
     @classmethod
     def usage(cls, model: str, input_tokens: int, output_tokens: int) -> Self:

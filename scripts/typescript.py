@@ -42,6 +42,8 @@ def type_of(schema: Schema) -> str:
         case {"type": "object"}:
             values = schema.get("additionalProperties")
             return f"Record<string, {type_of(values if isinstance(values, dict) else {})}>"
+        case {"type": "string", "pattern": r"\."}:
+            return "`${string}.${string}`"
         case {"type": "null"}:
             return "null"
         case {"type": scalar}:

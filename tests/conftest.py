@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from django_aiui import db
+from django_aiui import threads
 from django_aiui.testing.model_server import ModelServer
 from tests.harness.browser import chromium, open_as
 from tests.harness.site import Site, make_user
@@ -44,7 +44,7 @@ def pytest_make_collect_report():
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_setup):
     yield
-    db.close_connections()
+    threads.close_connections()
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils.text import capfirst
 
 from django_aiui.chat.models import Message, Session, ToolCall
-from django_aiui.chat.models.deletion import OUR_APPS, rows_by_model
+from django_aiui.chat.models.base import OUR_APPS, rows_by_model
 from django_aiui.media.models import Attachment
 
 COUNTED = (Session, Message, ToolCall, Attachment)

@@ -1,5 +1,6 @@
 """What every API view shares. Nothing is taken from the host's DRF defaults."""
 
+import errno
 import json
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -7,12 +8,18 @@ from typing import Any, TypeVar
 import orjson
 from asgiref.sync import async_to_sync
 from django.contrib.auth.decorators import login_not_required
-from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
+from django.core.exceptions import (
+    ObjectDoesNotExist,
+    PermissionDenied,
+    RequestDataTooBig,
+    SuspiciousOperation,
+)
 from django.core.handlers.asgi import ASGIRequest
 from django.db import connections, transaction
 from django.http import Http404, HttpResponse, JsonResponse, QueryDict
 from django.utils.cache import patch_cache_control
 from django.utils.translation import gettext as _
+from pydantic import ConfigDict
 from rest_framework import exceptions
 from rest_framework.authentication import SessionAuthentication
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -21,13 +28,14 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from django_aiui.chat.access import bearer_secret, owner_of, token_for
+from django_aiui.chat.access import bearer_secret, owner_of, token_login
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal, unavailable
 from django_aiui.chat.requests import parse
 from django_aiui.chat.runs.engine import Engine, engine
-from django_aiui.db import UNAVAILABLE
+from django_aiui.db import UNAVAILABLE, release_connections
 from django_aiui.media.limits import MediaError
+from django_aiui.scope import mark_active, scope_of
 from django_aiui.values import clean_text
 
 T = TypeVar("T")
@@ -35,6 +43,15 @@ View = TypeVar("View", bound=Callable[..., Any])
 
 MAX_JSON_BYTES = 16 * 2**20
 CODES = {400: "invalid", 403: "forbidden", 404: "not_found", 415: "unsupported"}
+GIVEN = {"type": "string"}
+NOT_BLANK = {**GIVEN, "pattern": r"\S"}
+SOME = {"type": "array", "minItems": 1}
+
+
+def needs_one_of(**fields: Any) -> ConfigDict:
+    """Tells the OpenAPI document of a check that spans a body's fields."""
+    choices: Any = [{"required": [name], "properties": {name: s}} for name, s in fields.items()]
+    return ConfigDict(json_schema_extra={"anyOf": choices})
 
 
 def independent(view: View) -> View:
@@ -52,8 +69,7 @@ class TokenOrSession(SessionAuthentication):
 
     def authenticate(self, request: Request) -> tuple[Any, Any]:
         if (secret := bearer_secret(request)) is not None:
-            token = token_for(secret)
-            return token.user, token
+            return token_login(secret, scope_of(request._request))
         return request._request.user, None
 
 
@@ -95,6 +111,10 @@ def refused(refusal: Refusal, status: int | None = None) -> HttpResponse:
     return response
 
 
+def is_disk_full(failure: Exception) -> bool:
+    return getattr(failure, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def _as_refusal(failure: Exception) -> Refusal:
     """Raises a `failure` that is no fault of the request's or of an outage."""
     match failure:
@@ -105,7 +125,7 @@ def _as_refusal(failure: Exception) -> Refusal:
         case exceptions.APIException():
             code = CODES.get(failure.status_code, failure.default_code)
             return Refusal(code, clean_text(str(failure.detail)))
-        case Http404():
+        case Http404() | ObjectDoesNotExist():  # The second: it was deleted during the request.
             return Refusal("not_found", _("There is nothing here."))
         case PermissionDenied():
             return Refusal("forbidden", _("You do not have permission to do this."))
@@ -113,7 +133,7 @@ def _as_refusal(failure: Exception) -> Refusal:
             return Refusal("too_large", _("The request is too large."))
         case SuspiciousOperation():
             return Refusal("invalid", clean_text(str(failure)))
-    if isinstance(failure, UNAVAILABLE):
+    if isinstance(failure, UNAVAILABLE) or is_disk_full(failure):
         return unavailable()
     raise failure
 
@@ -145,6 +165,10 @@ class ChatView(APIView):
     def identify(self, request: Request) -> Owner:
         return owner_of(request)
 
+    def as_staff(self, request: Request) -> Owner:
+        """For `identify`: staff need not be allowed to chat in order to manage the chat."""
+        return Owner.of_user(request.user, scope_of(request._request))
+
     def body(self, shape: type[T]) -> T:
         data = self.request.data
         if not isinstance(data, QueryDict):
@@ -169,9 +193,7 @@ class ChatView(APIView):
         async def on_loop() -> T:
             return await work(engine())
 
-        for connection in connections.all(initialized_only=True):
-            if not connection.in_atomic_block:
-                connection.close()
+        release_connections(pooled_only=False)
         return async_to_sync(on_loop)()
 
     def handle_exception(self, exc: Exception) -> Any:
@@ -179,6 +201,8 @@ class ChatView(APIView):
         return refused(_as_refusal(exc), status)
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        if hasattr(self, "owner") and response.status_code < 400:
+            mark_active(self.owner.scope)
         if not response.has_header("Cache-Control"):
             patch_cache_control(response, private=True, no_store=True)
         return super().finalize_response(request, response, *args, **kwargs)

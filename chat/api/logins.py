@@ -1,103 +1,119 @@
-"""The login behind a socket, which may end while the socket is open."""
+"""The logins behind open sockets and streams, which may end while those are open."""
 
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, Self
 
 from django.conf import settings
 from django.contrib import auth
+from django.contrib.auth.signals import user_logged_out
 from django.contrib.sessions.backends.db import SessionStore as DatabaseStore
-from django.core.exceptions import DisallowedHost
+from django.db import router
+from django.dispatch import receiver
 from django.utils import timezone
-from django.utils.http import is_same_domain
-from django.utils.translation import gettext as _
 
-from django_aiui.chat.access import (
-    VISITOR_KEY,
-    bearer_secret,
-    check_may_chat,
-    logged_out,
-    owner_of,
-    token_for,
-)
+from django_aiui.chat.access import VISITOR_KEY
 from django_aiui.chat.models import ApiToken
-from django_aiui.chat.models.bulk import select_rows
-from django_aiui.chat.owners import Owner
-from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.owners import Owner, current_users
+from django_aiui.loops import PerLoop
+from django_aiui.scope import use_scope
+from django_aiui.threads import Batcher, query
 
-SUBPROTOCOL = "aiui"
-"""Browsers cannot set headers on a socket, so they offer this subprotocol and then the token."""
+RECHECK = 2.0
+"""Seconds within which a login that ended in another process stops receiving here."""
 
 
 @dataclass(frozen=True)
 class Login:
+    """With neither a session nor a token, a middleware of the host's has named the user."""
+
     owner: Owner
     session_key: str | None = None
     token_pk: int | None = None
 
-
-def _store() -> Any:
-    return import_module(settings.SESSION_ENGINE).SessionStore
-
-
-def authenticate(request: Any, subprotocols: list[str]) -> Login:
-    """The login of a socket's handshake."""
-    offered = subprotocols[1] if len(subprotocols) == 2 and subprotocols[0] == SUBPROTOCOL else None
-    if secret := bearer_secret(request) or offered:
-        token = token_for(secret)
-        check_may_chat(owner := Owner.of_user(token.user))
-        return Login(owner, token_pk=token.pk)
-    if not _from_this_site(request):
-        raise Refusal("forbidden", _("This socket was opened from another site."))
-    request.session = _store()(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
-    request.user = auth.get_user(request)
-    if not (request.user.is_authenticated or VISITOR_KEY in request.session):
-        raise logged_out()  # A handshake cannot set the cookie that would make them a visitor.
-    return Login(owner_of(request), session_key=request.session.session_key)
-
-
-def _from_this_site(request: Any) -> bool:
-    try:
-        origin = urlsplit(request.headers.get("Origin", ""))
-        if origin.netloc and origin.netloc == request.get_host():
-            return True
-    except (ValueError, DisallowedHost):
-        return False
-    return any(
-        trusted.scheme == origin.scheme
-        and is_same_domain(origin.netloc, trusted.netloc.lstrip("*"))
-        for trusted in map(urlsplit, settings.CSRF_TRUSTED_ORIGINS)
-    )
+    @classmethod
+    def of(cls, request: Any, owner: Owner) -> Self:
+        """For a request that has passed the middleware, which gives a new session its key."""
+        if request.auth:
+            return cls(owner, token_pk=request.auth.pk)
+        in_session = auth.SESSION_KEY in request.session or VISITOR_KEY in request.session
+        return cls(owner, request.session.session_key if in_session else None)
 
 
 def current_owners(logins: list[Login]) -> list[Owner | None]:
-    """Each login's owner with a freshly read user, or None if it has ended."""
-    keys = _live_sessions({login.session_key for login in logins if login.session_key})
-    token_pks = {login.token_pk for login in logins if login.token_pk}
-    if token_pks:
-        token_pks = set(ApiToken.objects.filter(pk__in=token_pks).values_list("pk", flat=True))
-    wanted = {login.owner.user.pk for login in logins}
-    users = {user.pk: user for user in auth.get_user_model()._default_manager.filter(pk__in=wanted)}
+    """Each login's owner with an up-to-date user, or None if it has ended."""
+    keys = {None, *_live_sessions({login.session_key for login in logins if login.session_key})}
+    tokens = ApiToken.objects.filter(pk__in={each.token_pk for each in logins if each.token_pk})
+    token_pks = {None, *tokens.values_list("pk", flat=True)}
+    users = current_users([login.owner for login in logins])
 
     def current(login: Login) -> Owner | None:
-        if login.session_key not in keys and login.token_pk not in token_pks:
+        if login.session_key not in keys or login.token_pk not in token_pks:
             return None
         if login.owner.anonymous:
             return login.owner
-        user = users.get(login.owner.user.pk)
-        if user is None or not user.is_active:
-            return None
+        seen, stored = login.owner.user, users.get(login.owner.user.pk)
         # As in Django, a new password ends every session but no token.
-        same_password = user.password == login.owner.user.password
-        return Owner.of_user(user) if login.token_pk or same_password else None
+        if stored is None or (login.session_key and stored.password != seen.password):
+            return None
+        return replace(login.owner, user=_updated(seen, stored))
 
     return [current(login) for login in logins]
 
 
+def _updated(seen: Any, stored: Any) -> Any:
+    """The user with what middleware has put on it, today's fields, and no cached permissions."""
+    user = copy(seen)
+    added = {name: value for name, value in vars(user).items() if not name.endswith("cache")}
+    user.__dict__ = added | vars(copy(stored))
+    return user
+
+
 def _live_sessions(keys: set[str]) -> set[str]:
-    store = _store()
+    store = import_module(settings.SESSION_ENGINE).SessionStore
     if not issubclass(store, DatabaseStore):
         return {key for key in keys if store(key).load()}
-    rows = select_rows(store.get_model_class(), ["session_key", "expire_date"], session_key=keys)
-    return {key for key, expires in rows if expires > timezone.now()}
+    model = store.get_model_class()
+    rows = model.objects.using(router.db_for_write(model)).filter(session_key__in=keys)
+    return set(rows.filter(expire_date__gt=timezone.now()).values_list("session_key", flat=True))
+
+
+class LoginWatch:
+    """There is one for each event loop: get it with `login_watch()`."""
+
+    def __init__(self) -> None:
+        self.open: dict[Callable[[], None], Login] = {}
+        """By the function to call when the login has ended."""
+        self._checks: Batcher[Login, Owner | None] = Batcher(query, current_owners)
+        # Apart from those, so that a send never waits for the watch.
+        self._rechecks: Batcher[Login, Owner | None] = Batcher(query, current_owners)
+
+    def check(self, login: Login, *, routine: bool = False) -> asyncio.Future[Owner | None]:
+        with use_scope(login.owner.scope):
+            return (self._rechecks if routine else self._checks).submit(login)
+
+    def end_session(self, session_key: str) -> None:
+        for log_out, login in list(self.open.items()):
+            if login.session_key == session_key:
+                log_out()
+
+    async def serve(self) -> None:
+        while True:
+            await asyncio.sleep(RECHECK)
+            checks = {end: self.check(login, routine=True) for end, login in self.open.items()}
+            owners = await asyncio.gather(*checks.values(), return_exceptions=True)
+            for log_out, owner in zip(checks, owners, strict=True):
+                if owner is None:
+                    log_out()
+
+
+login_watch = PerLoop(LoginWatch)
+
+
+@receiver(user_logged_out)
+def _close_at_once(request: Any, **kwargs: Any) -> None:
+    if key := getattr(getattr(request, "session", None), "session_key", None):
+        login_watch.call_each(lambda watch: watch.end_session(key))

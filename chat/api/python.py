@@ -9,21 +9,22 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from asgiref.sync import async_to_sync, sync_to_async
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.transaction import TransactionManagementError
 from django.utils.asyncio import async_unsafe
 
 from django_aiui.chat.access import check_may_chat
-from django_aiui.chat.api.follower import Follower
-from django_aiui.chat.live.frames import Json
-from django_aiui.chat.owners import Owner
+from django_aiui.chat.live.stream import RunStream
+from django_aiui.chat.messages.protocol import Json
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import Abort, Answer, Chat, parse
 from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.store.posting import StoredMessage, owner_for
-from django_aiui.chat.store.starts import Start
-from django_aiui.db import hooks
+from django_aiui.chat.store.starts import RunRequest
+from django_aiui.db import connection, release_connections
 from django_aiui.providers import BaseProvider
+from django_aiui.scope import use_scope
+from django_aiui.threads import hooks
 
 Answerer = Callable[[Json], Awaitable[str | None]]
 Unanswered = Literal["decline", "wait", "stop"]
@@ -38,6 +39,8 @@ class Options(TypedDict, total=False):
     """A call that repeats it gets the first one's reply, and runs nothing."""
     page: Mapping[str, Any] | None
     """What tools find in `RunContext.page`."""
+    scope: str | None
+    """Needed on a site with `AIUI["SCOPE"]`, except inside a run."""
     provider: BaseProvider | None
     """Answers in place of the agent's own."""
     answers: Iterable[str] | Answerer | None
@@ -54,7 +57,7 @@ def run_agent(message: str, *, user: Any, **options: Unpack[Options]) -> StoredM
 
     Raises `Refusal` if no run starts. Ctrl-C stops the run, and keeps the reply so far.
     """
-    _refuse_transaction()
+    _prepare_to_wait()
     if threading.current_thread() is not threading.main_thread():
         # Under an ASGI server this runs on its loop, where open pages watch.
         return async_to_sync(_Turn(message, user, options).take)()
@@ -65,17 +68,18 @@ def run_agent(message: str, *, user: Any, **options: Unpack[Options]) -> StoredM
 
 async def arun_agent(message: str, *, user: Any, **options: Unpack[Options]) -> StoredMessage:
     """As `run_agent`. If the caller is cancelled, the run goes on."""
-    await sync_to_async(_refuse_transaction)()
+    await sync_to_async(_prepare_to_wait)()
     return await _Turn(message, user, options).take()
 
 
-def _refuse_transaction() -> None:
-    if connection.in_atomic_block:
+def _prepare_to_wait() -> None:
+    if connection().in_atomic_block or connections[DEFAULT_DB_ALIAS].in_atomic_block:
         raise TransactionManagementError(
             "An agent cannot run inside atomic(): it has database connections of its own, which "
             "cannot see this transaction and may wait for its locks. Use transaction.on_commit(), "
             "@non_atomic_requests on a view, or TransactionTestCase in a test."
         )
+    release_connections()
 
 
 def _check(options: Options) -> None:
@@ -90,11 +94,6 @@ def _check(options: Options) -> None:
         )
 
 
-def _permitted(user: Any) -> Owner:
-    check_may_chat(owner := owner_for(user))
-    return owner
-
-
 @dataclass
 class _Turn:
     message: str
@@ -105,28 +104,30 @@ class _Turn:
     async def take(self) -> StoredMessage:
         options = self.options
         _check(options)
-        self.owner = await hooks(_permitted, self.user)
+        self.owner = await hooks(owner_for, self.user, options.get("scope"))
+        with use_scope(self.owner.scope):
+            await hooks(check_may_chat, self.owner)
         named = {name: options.get(name) for name in ("session_id", "client_id", "attachment_ids")}
         chat = parse(Chat, {**named, "content": self.message, "agent_name": options.get("agent")})
-        start = Start(
+        request = RunRequest(
             self.owner, chat, page=options.get("page") or {}, provider=options.get("provider")
         )
-        follower = await Follower.start(start)
-        ids = {"session_id": follower.session_id, "run_id": follower.run_id}
+        stream = await engine().start_stream(request)
+        ids = {"session_id": stream.key, "run_id": stream.run_id}
         try:
-            await self._follow(follower, ids)
+            await self._follow(stream, ids)
         except BaseException as failure:
             if self.stop_on_cancel or isinstance(failure, Exception):
                 await engine().stop(self.owner, parse(Abort, ids))
             raise
-        await engine().finished(follower.run_id)
-        reply = await engine().reply(self.owner, follower.run_id)
-        return StoredMessage.of(reply, follower.session_id)
+        await engine().finished(stream.run_id)
+        reply = await engine().reply(self.owner, stream.run_id)
+        return StoredMessage.of(reply, stream.key)
 
-    async def _follow(self, follower: Follower, ids: Json) -> None:
+    async def _follow(self, stream: RunStream, ids: Json) -> None:
         given, on_frame = self.options.get("answers") or (), self.options.get("on_frame")
         answerer = given if callable(given) else _in_order(given)
-        async with aclosing(follower.frames()) as frames:
+        async with aclosing(stream.frames()) as frames:
             async for frame in frames:
                 if on_frame and inspect.isawaitable(called := on_frame(frame.data)):
                     await called

@@ -13,8 +13,9 @@ from typing import Any
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.live.frames import END_TYPES, Json
+from django_aiui.chat.live.frames import END_TYPES
 from django_aiui.chat.messages.parts import APPROVE, DENY
+from django_aiui.chat.messages.protocol import Json
 from django_aiui.media import sniffing, storage
 from django_aiui.media.models import Attachment
 from django_aiui.media.shapes import Element

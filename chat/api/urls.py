@@ -2,39 +2,37 @@ from django.urls import path, re_path
 
 from django_aiui.chat.api.ag_ui.view import AgUiView
 from django_aiui.chat.api.base import NothingHere
-from django_aiui.chat.api.handshake import NotUpgraded
+from django_aiui.chat.api.handshake import PATH, HandshakeView
 from django_aiui.chat.api.rest import (
     agents,
+    chats,
     export,
     files,
     health,
-    messages,
     openapi,
-    runs,
-    sessions,
 )
 from django_aiui.chat.api.sse import RunStreamView
 
 urlpatterns = [
-    path("api/chat/ws", NotUpgraded.as_view(), name="socket"),
+    path(PATH, HandshakeView.as_view(), name="socket"),
     path("run", RunStreamView.as_view(), name="run"),
     path("api/ag-ui", AgUiView.as_view(), name="ag_ui"),
-    path("api/chat/send", runs.SendView.as_view(), name="send"),
-    path("api/chat/abort", runs.AbortView.as_view(), name="abort"),
-    path("api/chat/answer", runs.AnswerView.as_view(), name="answer"),
-    path("api/chat/history/<str:session_id>", messages.HistoryView.as_view(), name="history"),
-    path("api/chat/messages/<uuid:id>", messages.MessageView.as_view(), name="message"),
+    path("api/chat/send", chats.SendView.as_view(), name="send"),
+    path("api/chat/abort", chats.AbortView.as_view(), name="abort"),
+    path("api/chat/answer", chats.AnswerView.as_view(), name="answer"),
+    path("api/chat/history/<str:session_id>", chats.HistoryView.as_view(), name="history"),
+    path("api/chat/messages/<uuid:id>", chats.MessageView.as_view(), name="message"),
     path(
-        "api/chat/messages/<uuid:id>/regenerate", runs.RegenerateView.as_view(), name="regenerate"
+        "api/chat/messages/<uuid:id>/regenerate", chats.RegenerateView.as_view(), name="regenerate"
     ),
-    path("api/chat/messages/<uuid:id>/select", messages.SelectView.as_view(), name="select"),
-    path("api/chat/messages/<uuid:id>/feedback", messages.FeedbackView.as_view(), name="feedback"),
+    path("api/chat/messages/<uuid:id>/select", chats.SelectView.as_view(), name="select"),
+    path("api/chat/messages/<uuid:id>/feedback", chats.FeedbackView.as_view(), name="feedback"),
     path("api/chat/attachments", files.UploadsView.as_view(), name="attachments"),
     path("api/chat/attachments/<uuid:id>", files.UploadView.as_view(), name="attachment"),
     path("api/chat/media/<uuid:id>", files.MediaView.as_view(), name="media"),
-    path("sessions", sessions.SessionsView.as_view(), name="sessions"),
-    path("sessions/<str:session_id>", sessions.SessionView.as_view(), name="session"),
-    path("sessions/<str:session_id>/runs", messages.SessionRunsView.as_view(), name="runs"),
+    path("sessions", chats.SessionsView.as_view(), name="sessions"),
+    path("sessions/<str:session_id>", chats.SessionView.as_view(), name="session"),
+    path("sessions/<str:session_id>/runs", chats.SessionRunsView.as_view(), name="runs"),
     path("sessions/<str:session_id>/export", export.ExportView.as_view(), name="export"),
     path("api/agents", agents.AgentsView.as_view(), name="agents"),
     path("api/agents/<path:id>", agents.AgentView.as_view(), name="agent"),

@@ -1,29 +1,32 @@
-"""The WebSocket door."""
+"""The WebSocket."""
 
 import asyncio
 import json
 import logging
+import random
+from collections import deque
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import Context
 from typing import Any
 
-from channels.consumer import get_handler_name
-from channels.generic.websocket import AsyncWebsocketConsumer
+from django.http import QueryDict
 from django.utils.translation import gettext as _
 
 from django_aiui.chat import requests
-from django_aiui.chat.access import check_may_chat, logged_out
-from django_aiui.chat.api.logins import SUBPROTOCOL, Login, authenticate
-from django_aiui.chat.api.outbox import Outbox
-from django_aiui.chat.api.sockets import sockets
+from django_aiui.chat.access import check_may_chat
+from django_aiui.chat.api.handshake import SUBPROTOCOL, Handshake
+from django_aiui.chat.api.logins import Login, login_watch
 from django_aiui.chat.live.frames import Frame
-from django_aiui.chat.live.subscription import Watcher
+from django_aiui.chat.live.subscription import Subscription
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.refusals import Refusal, unavailable
+from django_aiui.chat.refusals import Refusal, logged_out, unavailable
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.store.starts import Start
+from django_aiui.chat.store.starts import RunRequest
 from django_aiui.conf import config
-from django_aiui.db import UNAVAILABLE, hooks, query
-from django_aiui.media.backpressure import not_reading, valve_for
+from django_aiui.db import UNAVAILABLE
+from django_aiui.scope import current_scope
+from django_aiui.threads import hooks
 from django_aiui.values import clean_text
 
 logger = logging.getLogger("django_aiui")
@@ -33,106 +36,119 @@ TOO_SLOW = 4408
 TRY_AGAIN = 4503
 CLIENT_GONE = (OSError, RuntimeError)
 """What a server may raise from `send`, just before it says that the client has gone."""
-MOST_WATCHED = 200
+MAX_SUBSCRIPTIONS = 200
+MAX_UNSENT_CHARS = 16 * 2**20
+REPEAT_HANDSHAKE = (35, 50)
+"""Seconds between two passes of the middleware. They vary, to spread sockets that came together."""
 
 
-class ChatConsumer(AsyncWebsocketConsumer):
-    login: Login
+class Socket:
+    """It runs in the context that the handshake's view saw.
 
-    def __init__(self, request: Any) -> None:
-        super().__init__()
-        self._request = request
-        self._html = request.GET.get("html") == "1"
-        self._outbox = Outbox()
-        self._watchers: dict[str, Watcher] = {}
+    It is no Channels consumer, because those wait before each message for the one thread that all
+    sync code shares.
+    """
+
+    def __init__(self, login: Login, repeat_handshake: Callable[[], Awaitable[Handshake]]) -> None:
+        self._login, self._repeat_handshake = login, repeat_handshake
+        self._subscriptions: dict[str, Subscription] = {}
+        self._unsent: deque[str] = deque()
+        self._unsent_chars = 0
+        self._has_unsent = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
         self._closing = False
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        # Channels' own loop would also listen to the layer, which only the relay needs, and before
-        # each message wait its turn on the one thread that all sync code shares.
-        self.scope, self.base_send = scope, send
-        try:
-            while (message := await receive())["type"] != "websocket.disconnect":
-                await getattr(self, get_handler_name(message))(message)
-        finally:
-            self._fall_silent()
-
-    async def websocket_receive(self, message: Any) -> None:
-        with not_reading(self.scope):
-            await super().websocket_receive(message)
-
-    async def connect(self) -> None:
-        offered = list(self.scope.get("subprotocols") or ())
-        try:
-            self.login = await query(authenticate, self._request, offered)
-        except Refusal as refusal:
-            await self.close(CLOSE_CODES[refusal.code])
-            return
-        except UNAVAILABLE:
-            await self.close(TRY_AGAIN)
-            return
-        await self.accept(SUBPROTOCOL if SUBPROTOCOL in offered else None)
-        sockets().add(self)
+        self._to_server = send
+        self._html = QueryDict(scope.get("query_string")).get("html") == "1"
+        current_scope.set(self._login.owner.scope)
+        offered = SUBPROTOCOL in (scope.get("subprotocols") or ())
+        await send({"type": "websocket.accept", "subprotocol": SUBPROTOCOL if offered else None})
+        login_watch().open[self._log_out] = self._login
         self._tasks.append(asyncio.create_task(self._write()))
+        self._tasks.append(asyncio.create_task(self._pass_middleware(), context=Context()))
+        try:
+            while (message := await receive())["type"] == "websocket.receive":
+                await self._receive(message.get("text") or message.get("bytes") or "")
+        finally:
+            self._stop()
 
     async def _write(self) -> None:
-        with suppress(*CLIENT_GONE), valve_for(self.scope) as valve:
-            while await valve.open.wait():
-                await self.base_send({"type": "websocket.send", "text": await self._outbox.get()})
+        with suppress(*CLIENT_GONE):
+            while await self._has_unsent.wait():
+                while self._unsent:
+                    text = self._unsent.popleft()
+                    self._unsent_chars -= len(text)
+                    await self._to_server({"type": "websocket.send", "text": text})
+                self._has_unsent.clear()
+
+    async def _pass_middleware(self) -> None:
+        """Close once a middleware of the host's no longer lets this login through."""
+        while True:
+            await asyncio.sleep(random.uniform(*REPEAT_HANDSHAKE))
+            handshake = await self._repeat_handshake()
+            admitted = handshake.admitted()
+            if admitted and admitted[0].owner.name == self._login.owner.name:
+                self._login = login_watch().open[self._log_out] = admitted[0]
+            elif handshake.status < 500 and handshake.status != 429:  # Those say nothing of it.
+                text = _("This site no longer lets you use the chat. Reload the page.")
+                self._refuse(handshake.refusal or Refusal("forbidden", text))
 
     def _send(self, frame: Frame) -> None:
-        if not self._outbox.put(frame.text(self._html)):
-            self._hang_up(TOO_SLOW)
+        self._unsent.append(text := frame.text(self._html))
+        self._unsent_chars += len(text)
+        self._has_unsent.set()
+        if self._unsent_chars > MAX_UNSENT_CHARS:
+            self._close(TOO_SLOW)
 
-    def _fall_silent(self) -> None:
+    def _stop(self) -> None:
         self._closing = True
-        sockets().discard(self)
-        for watcher in self._watchers.values():
-            watcher.close()
+        self._unsent.clear()
+        login_watch().open.pop(self._log_out, None)
+        for subscription in self._subscriptions.values():
+            subscription.close()
         while self._tasks:
             self._tasks.pop().cancel()
 
-    def _hang_up(self, code: int, why: Refusal | None = None) -> None:
-        async def say_goodbye() -> None:
+    def _close(self, code: int, why: Refusal | None = None) -> None:
+        async def close() -> None:
             with suppress(*CLIENT_GONE):
                 if why:
-                    await self.send(Frame({"type": "error", **why.as_json()}).text())
-                await self.close(code)
+                    text = Frame({"type": "error", **why.as_json()}).text()
+                    await self._to_server({"type": "websocket.send", "text": text})
+                await self._to_server({"type": "websocket.close", "code": code})
 
         if not self._closing:
-            self._fall_silent()
-            self._tasks.append(asyncio.create_task(say_goodbye()))
+            self._stop()
+            self._tasks.append(asyncio.create_task(close()))
 
-    def log_out(self, refusal: Refusal | None = None) -> None:
-        why = refusal or logged_out()
-        self._hang_up(CLOSE_CODES[why.code], why)
+    def _log_out(self) -> None:
+        self._refuse(logged_out())
 
-    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+    def _refuse(self, refusal: Refusal, asked: Any = None) -> None:
+        if refusal.code in CLOSE_CODES:
+            self._close(CLOSE_CODES[refusal.code], refusal)
+            return
+        given = asked if isinstance(asked, dict) else {}
+        names = [name for name in ("session_id", "client_id") if isinstance(given.get(name), str)]
+        echo = {name: clean_text(given[name][:200]) for name in names}
+        self._send(Frame({"type": "error", **refusal.as_json(), **echo}))
+
+    async def _receive(self, text: str | bytes) -> None:
         data: Any = None
         try:
             try:
-                data = json.loads(text_data or bytes_data or "")
+                data = json.loads(text)
             except (ValueError, RecursionError):
                 raise Refusal("invalid", _("A frame must be a JSON object.")) from None
             if not self._closing:
                 await self._handle(requests.parse(requests.CLIENT_FRAME, data))
         except Refusal as refusal:
             self._refuse(refusal, data)
-        except UNAVAILABLE:
+        except Exception as failure:
+            if not isinstance(failure, UNAVAILABLE):
+                logger.exception("A frame could not be handled")
             self._refuse(unavailable(), data)
-        except Exception:
-            logger.exception("A frame could not be handled")
-            self._refuse(unavailable(), data)
-
-    def _refuse(self, refusal: Refusal, asked: Any) -> None:
-        if refusal.code in CLOSE_CODES:
-            self.log_out(refusal)
-            return
-        given = asked if isinstance(asked, dict) else {}
-        names = [name for name in ("session_id", "client_id") if isinstance(given.get(name), str)]
-        echo = {name: clean_text(given[name][:200]) for name in names}
-        self._send(Frame({"type": "error", **refusal.as_json(), **echo}))
 
     async def _handle(self, frame: requests.ClientFrame) -> None:
         if isinstance(frame, requests.PingFrame):
@@ -141,13 +157,13 @@ class ChatConsumer(AsyncWebsocketConsumer):
         owner = await self._current_owner()
         match frame:
             case requests.ChatFrame() | requests.RegenerateFrame() if engine().closing:
-                self._hang_up(TRY_AGAIN)  # The client sends it again, to another process.
+                self._close(TRY_AGAIN)  # The client sends it again, to another process.
             case requests.ChatFrame() | requests.RegenerateFrame():
-                await self._start(Start(owner, frame))
+                await self._start(RunRequest(owner, frame))
             case requests.SubscribeFrame(type="subscribe"):
-                await asyncio.wait([self._watcher(frame.session_id).sync()])
+                await asyncio.wait([self._subscription(frame.session_id).refresh()])
             case requests.SubscribeFrame():
-                self._forget(frame.session_id)
+                self._unsubscribe(frame.session_id)
             case requests.AbortFrame():
                 if not await engine().stop(owner, frame):
                     raise Refusal("no_active_run", _("There is no reply to stop."))
@@ -157,37 +173,36 @@ class ChatConsumer(AsyncWebsocketConsumer):
                 self._send(Frame({"type": "ask_response_ack", **ids}))
 
     async def _current_owner(self) -> Owner:
-        owner = await sockets().logins.submit(self.login)
+        owner = await login_watch().check(self._login)
+        if owner and config().CAN_CHAT:
+            await hooks(check_may_chat, owner)
         if owner is None or self._closing:
             raise logged_out()
-        if config().CAN_CHAT:
-            await hooks(check_may_chat, owner)
         return owner
 
-    async def _start(self, start: Start) -> None:
-        watcher = self._watcher(start.key)
+    async def _start(self, request: RunRequest) -> None:
+        subscription = self._subscription(request.key)
         try:
-            started = await engine().start(start, watcher)
+            started = await engine().start(request, subscription)
         except Refusal:
-            if watcher.position is None:
-                self._forget(start.key)
+            if subscription.position is None:
+                self._unsubscribe(request.key)
             raise
-        if self._closing:
-            watcher.close()
-        elif started.repeated:
-            await asyncio.wait([watcher.sync(client_id=start.request.client_id or "")])
+        if started.repeated and not self._closing:
+            await asyncio.wait([subscription.refresh(client_id=request.send.client_id or "")])
 
-    def _watcher(self, key: str) -> Watcher:
-        watchers = self._watchers
-        watcher = watchers.pop(key, None)
-        if len(watchers) >= MOST_WATCHED:
-            idle = (key for key, each in watchers.items() if not each.running)
-            self._forget(next(idle, next(iter(watchers))))
-        watchers[key] = watcher or engine().watcher(
-            self.login.owner, key, self._send, html=self._html
+    def _subscription(self, key: str) -> Subscription:
+        """They are kept in the order of their use, so that the oldest idle one can be dropped."""
+        every = self._subscriptions
+        subscription = every.pop(key, None)
+        if len(every) >= MAX_SUBSCRIPTIONS:
+            idle = (key for key, each in every.items() if not each.running)
+            self._unsubscribe(next(idle, next(iter(every))))
+        every[key] = subscription or Subscription(
+            engine().broker, self._login.owner, key, self._send, html=self._html
         )
-        return watchers[key]
+        return every[key]
 
-    def _forget(self, key: str) -> None:
-        if watcher := self._watchers.pop(key, None):
-            watcher.close()
+    def _unsubscribe(self, key: str) -> None:
+        if subscription := self._subscriptions.pop(key, None):
+            subscription.close()

@@ -16,16 +16,17 @@ from django_aiui.chat.bots.posts import Post, Span, code_block, split
 from django_aiui.chat.messages.parts import ChatMessage, ElementPart
 from django_aiui.chat.models import BotMessage
 from django_aiui.chat.runs.engine import engine
-from django_aiui.db import query, retry_while_db_is_down
+from django_aiui.db import retry_while_db_is_down
 from django_aiui.media.reading import StoredFile
 from django_aiui.media.shapes import Element
+from django_aiui.threads import query
 
 logger = logging.getLogger("django_aiui")
 
 T = TypeVar("T")
 
-TEXT_PATIENCE = 3600.0
-FILE_PATIENCE = 120.0
+TEXT_RETRY_SECONDS = 3600.0
+FILE_RETRY_SECONDS = 120.0
 LONGEST_PAUSE = 60.0
 
 
@@ -35,9 +36,11 @@ def hand_over_if_closing() -> None:
         raise inbox.Lost
 
 
-async def persistently(call: Callable[[], Awaitable[T]], patience: float = TEXT_PATIENCE) -> T:
-    """Repeat `call` through `patience` seconds of outage, and any pause that is asked for."""
-    deadline, pause = time.monotonic() + patience, 0.5
+async def retry_platform(
+    call: Callable[[], Awaitable[T]], seconds: float = TEXT_RETRY_SECONDS
+) -> T:
+    """Repeat `call` through `seconds` of outage, and any pause that is asked for."""
+    deadline, pause = time.monotonic() + seconds, 0.5
     while True:
         hand_over_if_closing()
         try:
@@ -53,24 +56,24 @@ async def persistently(call: Callable[[], Awaitable[T]], patience: float = TEXT_
 
 class Delivery:
     def __init__(self, platform: Platform, row: BotMessage) -> None:
-        self.letter = inbox.LETTER.validate_python(row.letter)
+        self.entry = inbox.ENTRY.validate_python(row.payload)
         self._platform, self._row = platform, row
 
     async def save(self, absorbed: Collection[int] = ()) -> None:
-        await retry_while_db_is_down(query, inbox.save, self._row, self.letter, absorbed)
+        await retry_while_db_is_down(query, inbox.save, self._row, self.entry, absorbed)
 
     def posts(self, spans: list[Span]) -> list[Post]:
         return split(self._platform.prepare(spans), self._platform.post_length)
 
     async def send(self, post: Post) -> None:
-        send = partial(self._platform.send, self.letter.message)
+        send = partial(self._platform.send, self.entry.message)
         try:
-            await persistently(partial(send, post))
+            await retry_platform(partial(send, post))
         except PlatformError as failure:
             if isinstance(failure, TryAgain) or not any(span.url for span in post.spans):
                 raise
             # One address that the platform finds invalid must not cost the whole post.
-            await persistently(partial(send, Post([code_block(post.text)])))
+            await retry_platform(partial(send, Post([code_block(post.text)])))
 
     async def say(self, *spans: Span) -> None:
         for post in self.posts(list(spans)):
@@ -81,20 +84,20 @@ class Delivery:
 
     async def catch_up(self, reply: ChatMessage) -> None:
         """Post the text and elements of `reply` that have not been posted."""
-        letter, content = self.letter, reply.content
+        entry, content = self.entry, reply.content
         elements = [part.element for part in reply.each(ElementPart)]
-        news = content.removeprefix(letter.told)
+        news = content.removeprefix(entry.told)
         posts = await asyncio.to_thread(lambda: self.posts(spans_of(news)))
-        for post in posts[letter.posts :]:
+        for post in posts[entry.posts :]:
             await self.send(post)
-            letter.posts += 1
+            entry.posts += 1
             await self.save()
-        letter.told, letter.posts = content, 0
+        entry.told, entry.posts = content, 0
         for element in elements:
             unsettled = reply.live and (element.get("pending") or element.get("partial"))
-            if not unsettled and element["id"] not in letter.elements:
+            if not unsettled and element["id"] not in entry.elements:
                 await self._show(element)
-                letter.elements.append(element["id"])
+                entry.elements.append(element["id"])
                 await self.save()
 
     async def conclude(self, reply: ChatMessage) -> None:
@@ -103,7 +106,7 @@ class Delivery:
             await self.tell(_("Stopped."))
         elif reply.status != "completed":
             await self.tell(reply.error)
-        elif not (reply.content.strip() or self.letter.elements):
+        elif not (reply.content.strip() or self.entry.elements):
             await self.tell(_("The agent finished without a reply."))
 
     async def _show(self, element: Element) -> None:
@@ -123,10 +126,10 @@ class Delivery:
     async def _upload(self, file: StoredFile) -> None:
         try:
             described = (file.filename, file.content_type, await file.read())
-            upload = partial(self._platform.upload, self.letter.message, *described)
-            await persistently(upload, FILE_PATIENCE)
+            upload = partial(self._platform.upload, self.entry.message, *described)
+            await retry_platform(upload, FILE_RETRY_SECONDS)
         except (OSError, PlatformError) as failure:
-            logger.warning("A file of run %s was not posted: %s", self.letter.run_id, failure)
+            logger.warning("A file of run %s was not posted: %s", self.entry.run_id, failure)
             await self._say_unsent(file.filename)
 
     async def _say_unsent(self, name: str) -> None:

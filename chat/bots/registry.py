@@ -37,7 +37,7 @@ class Bot:
     agent: str | None
     allowed: frozenset[str]
 
-    def owner(self) -> Owner:
+    def owner(self, scope: str = "") -> Owner:
         try:
             user: Any = get_user_model()._default_manager.get_by_natural_key(self.username)
         except ObjectDoesNotExist:
@@ -45,7 +45,7 @@ class Bot:
         if user is None or not user.is_active:
             fault = f"OWNER is {self.username!r}, and no active user has that username."
             raise BotFault(self.name, "aiui.W031", fault)
-        return Owner.of_user(user)
+        return Owner.of_user(user, scope)
 
 
 @cache

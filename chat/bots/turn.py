@@ -1,19 +1,29 @@
 """One message's turn: start its run, follow it, and post the reply."""
 
 import asyncio
-from contextlib import suppress
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from uuid import UUID
+from zoneinfo import ZoneInfoNotFoundError
 
 from django.contrib.auth.models import AnonymousUser
 from django.urls import set_script_prefix
-from django.utils import translation
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
+from django_aiui.chat.agents import DEFAULT
 from django_aiui.chat.bots import inbox
-from django_aiui.chat.bots.attachments import uploaded
-from django_aiui.chat.bots.delivery import Delivery, hand_over_if_closing
-from django_aiui.chat.bots.listener import Listener
-from django_aiui.chat.bots.platform import PlatformError, sender_of
+from django_aiui.chat.bots.delivery import (
+    FILE_RETRY_SECONDS,
+    Delivery,
+    hand_over_if_closing,
+    retry_platform,
+)
+from django_aiui.chat.bots.platform import File, Platform, PlatformError, sender_of
 from django_aiui.chat.bots.posts import Post, Span
+from django_aiui.chat.bots.questions import Listener
 from django_aiui.chat.bots.registry import Bot
 from django_aiui.chat.messages.parts import ChatMessage
 from django_aiui.chat.models import BotMessage
@@ -21,10 +31,15 @@ from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal, not_paused
 from django_aiui.chat.requests import Chat, parse
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.store.starts import Start
-from django_aiui.db import query, retry_while_db_is_down
+from django_aiui.chat.store.quotas import check_storage
+from django_aiui.chat.store.starts import RunRequest
+from django_aiui.db import retry_while_db_is_down
+from django_aiui.media.limits import MediaError, check_size
+from django_aiui.media.models import Attachment
+from django_aiui.media.store import StorageError, examine, save
+from django_aiui.threads import query, workers
 
-PASSING = ("busy", "too_many_runs", "unavailable")
+TEMPORARY = ("busy", "too_many_runs", "unavailable")
 """Refusals that a message waits out."""
 LISTEN_EVERY = 0.5
 TYPING_EVERY = 4.0
@@ -35,16 +50,18 @@ class Turn:
     def __init__(self, bot: Bot, owner: Owner, row: BotMessage) -> None:
         self._bot, self._owner, self._row = bot, owner, row
         self._delivery = Delivery(bot.platform, row)
-        self._letter = self._delivery.letter
-        self._message = self._letter.message
+        self._entry = self._delivery.entry
+        self._message = self._entry.message
         self._listener = Listener(bot.platform, owner, row, self._delivery)
 
     async def take(self) -> None:
         if self._message.sender not in self._bot.allowed:  # Removed since the message came.
             return
-        set_script_prefix(self._letter.script_prefix)
-        if self._letter.language:
-            translation.activate(self._letter.language)
+        set_script_prefix(self._entry.script_prefix)
+        if self._entry.language:
+            translation.activate(self._entry.language)
+        with suppress(ZoneInfoNotFoundError, ValueError):  # A fixed offset has no such name.
+            timezone.activate(self._entry.time_zone)
         typing = asyncio.create_task(self._show_typing())
         try:
             reply = await self._run()
@@ -58,7 +75,7 @@ class Turn:
 
     async def give_up(self) -> None:
         """After `take` has failed. A run left waiting for an answer would hold up the queue."""
-        if self._letter.run_id:
+        if self._entry.run_id:
             await self._listener.stop()
         await self._bot.platform.send(
             self._message, Post([Span(_("The reply could not be posted here."))])
@@ -79,10 +96,10 @@ class Turn:
             raise Refusal("no_active_run", _("There is nothing to stop."))
         if not (message.text.strip() or message.files):
             raise Refusal("unsupported", _("Please send text, a photo or a file."))
-        if not self._letter.run_id and await self._start():
+        if not self._entry.run_id and await self._start():
             return await self._follow()
         # Its run was started by a process that has gone, so no question of it can be answered.
-        return await engine().reply(self._owner, self._letter.run_id)
+        return await engine().reply(self._owner, self._entry.run_id)
 
     async def _start(self) -> bool:
         """Whether the run is a new one."""
@@ -91,20 +108,23 @@ class Turn:
         sender = await sender_of(platform, message)
         async with uploaded(platform, self._owner, session.pk, message.files) as ids:
             fields = {"content": message.text, "attachment_ids": ids, "client_id": self._row.key}
-            chat = parse(Chat, {**fields, "session_id": session.key, "agent_name": self._bot.agent})
+            chat = parse(
+                Chat,
+                {**fields, "session_id": session.key, "agent_name": self._bot.agent or DEFAULT},
+            )
             page = {"bot": self._bot.name, "platform": platform.name, "sender": message.sender}
-            start = Start(self._owner, chat, AnonymousUser(), page, platform.name, sender)
+            request = RunRequest(self._owner, chat, AnonymousUser(), page, platform.name, sender)
             while True:
                 await self._delivery.save()  # Or a deleted session would be made anew.
                 try:
-                    started = await retry_while_db_is_down(engine().start, start)
+                    started = await retry_while_db_is_down(engine().start, request)
                     break
                 except Refusal as refusal:
-                    if refusal.code not in PASSING:
+                    if refusal.code not in TEMPORARY:
                         raise
                 hand_over_if_closing()
                 await asyncio.sleep(LISTEN_EVERY)
-        self._letter.run_id = started.run_id
+        self._entry.run_id = started.run_id
         await self._delivery.save()
         return not started.repeated
 
@@ -129,7 +149,7 @@ class Turn:
         asked = 0
         while True:
             news = asyncio.create_task(
-                engine().reply(self._owner, self._letter.run_id, or_question=asked)
+                engine().reply(self._owner, self._entry.run_id, or_question=asked)
             )
             try:
                 while not (await asyncio.wait([news], timeout=LISTEN_EVERY))[0]:
@@ -144,3 +164,37 @@ class Turn:
                 asked = part.id
                 await self._delivery.catch_up(reply)
                 await self._listener.ask(part)
+
+
+logger = logging.getLogger("django_aiui")
+
+
+@asynccontextmanager
+async def uploaded(
+    platform: Platform, owner: Owner, session_pk: UUID, files: list[File]
+) -> AsyncIterator[list[UUID]]:
+    """The uploads' ids, or a `Refusal`. Those that end up on no message are deleted."""
+    ids: list[UUID] = []
+    try:
+        for file in files:
+            ids.append(await _upload(platform, owner, session_pk, file))
+        yield ids
+    finally:
+        if ids:
+            await query(Attachment.objects.filter(pk__in=ids, message=None).delete)
+
+
+async def _upload(platform: Platform, owner: Owner, session_pk: UUID, file: File) -> UUID:
+    try:
+        check_size(file.size, platform.download_bytes)
+        data = await retry_platform(partial(platform.download, file), FILE_RETRY_SECONDS)
+        row = await workers(examine, data, file.name, uploaded=True)
+        room = partial(check_storage, owner)
+        return (await retry_while_db_is_down(workers, save, row, data, session_pk, None, room)).pk
+    except MediaError as error:
+        cause = str(error)
+    except (PlatformError, StorageError) as failure:
+        logger.warning("A file for session %s was not taken: %r", session_pk, failure)
+        cause = _("The file could not be fetched.")
+    text = _("Your message was not passed on because of “%(name)s”. %(cause)s")
+    raise Refusal("invalid", text % {"name": file.name or _("a file"), "cause": cause})

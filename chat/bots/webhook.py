@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
@@ -11,12 +12,14 @@ from django.views.decorators.http import require_POST
 
 from django_aiui.chat.api.base import independent, refused
 from django_aiui.chat.bots import inbox
-from django_aiui.chat.bots.bridge import bridge
+from django_aiui.chat.bots.dispatcher import dispatcher
 from django_aiui.chat.bots.platform import Incoming, PlatformError
 from django_aiui.chat.bots.registry import Bot, BotFault, get_bot
 from django_aiui.chat.refusals import Refusal, unavailable
 from django_aiui.conf import config
-from django_aiui.db import UNAVAILABLE, query
+from django_aiui.db import UNAVAILABLE
+from django_aiui.scope import mark_active, scope_of, use_scope
+from django_aiui.threads import query
 
 logger = logging.getLogger("django_aiui")
 
@@ -53,13 +56,15 @@ async def _receive(request: HttpRequest, name: str) -> HttpResponse:
     except MALFORMED as failure:
         logger.warning("Bot %s could not read a request: %s", name, type(failure).__name__)
         raise Refusal("invalid", _("The body is not what this platform sends.")) from None
-    await _admit(bot, message)
+    await _admit(bot, message, await sync_to_async(scope_of)(request))
     return bot.platform.acknowledge(message)
 
 
-async def _admit(bot: Bot, message: Incoming) -> None:
+async def _admit(bot: Bot, message: Incoming, scope: str) -> None:
     if message.sender in bot.allowed:
-        await query(inbox.put, bot, message)
-        bridge().poke()
+        with use_scope(scope):
+            await query(inbox.put, bot, message, scope)
+        mark_active(scope)
+        dispatcher().wake()
     elif message.addressed:
         logger.warning("Bot %s ignored sender %r, who is not in ALLOW", bot.name, message.sender)

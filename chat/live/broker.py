@@ -1,90 +1,79 @@
-"""Brings frames to watchers: directly in this process, and through the relay in others."""
+"""Brings the frames of this process's runs to its subscribers."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import Protocol
 
-from django_aiui.chat.live.frames import Frame, Json, Position, Topic
-from django_aiui.chat.live.subscription import Watcher
-from django_aiui.chat.runs.snapshots import Snapshot, read_snapshot
-from django_aiui.chat.runs.ticker import Ticker
-from django_aiui.db import query, retry_while_db_is_down
+from django_aiui.chat.live.frames import Frame, Position
+from django_aiui.chat.messages.protocol import Json
+from django_aiui.chat.models import Session
 
-if TYPE_CHECKING:
-    from django_aiui.chat.live.peers import Relay
-    from django_aiui.chat.runs.run import LiveRun
-
-IN_FLIGHT = 0.3
-"""Seconds for which a watcher that trails the database may get no frame, before it is mended."""
+CurrentReply = tuple[Json, Position]
 
 
-class Hub:
+def id_topic(scope: str, session_pk: object) -> str:
+    return f"{session_pk} {scope}"
+
+
+def name_topic(scope: str, account: str, key: str) -> str:
+    """For a subscriber that does not know the session's id, since it may not exist yet."""
+    return repr((scope, account, key))
+
+
+def session_topics(session: Session) -> list[str]:
+    scope = session.scope
+    return [id_topic(scope, session.pk), name_topic(scope, session.account, session.key)]
+
+
+class Subscriber(Protocol):
+    html: bool
+
+    def deliver(self, frame: Frame) -> None: ...
+
+    def refresh(self) -> object: ...
+
+
+class Broker:
+    """For a site with no channel layer. `SharedBroker` also reaches other processes."""
+
     def __init__(self) -> None:
-        self.runs: dict[str, LiveRun] = {}
-        self.watchers: dict[Topic, set[Watcher]] = {}
-        self.ticker = Ticker()
-        self.relay: Relay | None = None
+        self.subscribers: dict[str, set[Subscriber]] = {}
+        self.replies: dict[str, Callable[[bool], CurrentReply]] = {}
+        """By run id: gives a reply that is being made here, with HTML or without."""
+        self.commands_wait = asyncio.Event()
+        """Set when a stop or an answer may have been stored."""
 
-    def add(self, watcher: Watcher) -> None:
-        if watcher.topic not in self.watchers and self.relay:
-            self.relay.watch(watcher.topic)
-        self.watchers.setdefault(watcher.topic, set()).add(watcher)
+    async def serve(self) -> None:
+        pass
 
-    def discard(self, watcher: Watcher) -> None:
-        watchers = self.watchers.get(watcher.topic, set())
-        watchers.discard(watcher)
-        if not watchers:
-            self.watchers.pop(watcher.topic, None)
+    def add(self, topic: str, subscriber: Subscriber) -> None:
+        self.subscribers.setdefault(topic, set()).add(subscriber)
 
-    def wants_html(self, topic: Topic) -> bool:
-        if self.relay and self.relay.watched_elsewhere(topic):
-            return True
-        return any(watcher.html for watcher in self.watchers.get(topic, ()))
+    def discard(self, topic: str, subscriber: Subscriber) -> None:
+        subscribers = self.subscribers.get(topic, set())
+        subscribers.discard(subscriber)
+        if not subscribers:
+            self.subscribers.pop(topic, None)
 
-    def publish(self, topic: Topic, frame: Frame) -> None:
-        self.deliver(topic, frame)
-        if self.relay:
-            self.relay.forward(topic, frame)
+    def _subscribed_to(self, topics: Iterable[str]) -> list[Subscriber]:
+        return [each for topic in topics for each in self.subscribers.get(topic, ())]
 
-    def deliver(self, topic: Topic, frame: Frame) -> None:
-        for watcher in tuple(self.watchers.get(topic, ())):
-            watcher.deliver(frame)
+    def wants_html(self, topics: list[str]) -> bool:
+        return any(subscriber.html for subscriber in self._subscribed_to(topics))
 
-    def changed(self, topic: Topic) -> None:
-        """The session changed in a way that no frame tells."""
-        for watcher in tuple(self.watchers.get(topic, ())):
-            watcher.sync()
+    def publish(self, topics: list[str], frame: Frame) -> None:
+        for subscriber in self._subscribed_to(topics):
+            subscriber.deliver(frame)
 
-    def compare(self, topic: Topic, stored: Position) -> None:
-        """Mend the watchers that are behind what is stored, unless frames still reach them."""
+    def changed(self, topics: list[str]) -> None:
+        """The session has changed in a way that no frame tells. It may have been deleted."""
+        self.commands_wait.set()
+        for subscriber in self._subscribed_to(topics):
+            subscriber.refresh()
 
-        def mend(watcher: Watcher, was_at: Position | None) -> None:
-            if watcher.position == was_at and watcher in self.watchers.get(topic, ()):
-                watcher.sync()
+    def announce_commands(self) -> None:
+        self.commands_wait.set()
 
-        for watcher in self.watchers.get(topic, ()):
-            if watcher.is_behind(stored):
-                asyncio.get_running_loop().call_later(IN_FLIGHT, mend, watcher, watcher.position)
-
-    def live_reply(self, run_id: str, topic: Topic, *, html: bool) -> tuple[Json, Position] | None:
-        """A reply that is being made here, for someone who found it in the session `topic`."""
-        if (run := self.runs.get(run_id)) is None:
-            return None
-        run.feed.topic = topic  # It is another once a visitor has logged in.
-        return run.feed.current(html=html), run.feed.position
-
-    async def snapshot(self, watcher: Watcher) -> Snapshot:
-        topic, html = watcher.topic, watcher.html
-        for ask_others in (True, False):
-            snapshot = await retry_while_db_is_down(
-                query, read_snapshot, watcher.owner, topic[1], html
-            )
-            if snapshot.running is None:
-                break
-            live = self.live_reply(snapshot.running, topic, html=html)
-            if live is None and ask_others and self.relay:
-                live = await self.relay.live_reply(snapshot.running, topic, html=html)
-            if live:
-                snapshot.catch_up(*live)
-                break
-            # It may have ended since it was read. If not, its last checkpoint must do.
-        return snapshot
+    async def current_reply(self, run_id: str, topic: str, html: bool) -> CurrentReply | None:
+        """Every frame after the answer is delivered to `topic`."""
+        return self.replies[run_id](html) if run_id in self.replies else None

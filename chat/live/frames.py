@@ -1,4 +1,4 @@
-"""A frame on its way to watchers, encoded once for all of them and never too big to send."""
+"""A frame on its way to subscribers, encoded once for all of them and never too big to send."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,19 +8,18 @@ import orjson
 from django.urls import reverse
 
 from django_aiui.chat.messages.changes import Change
+from django_aiui.chat.messages.protocol import Json
 
 MAX_BYTES = 1_000_000
 """Under daphne's limit of 1 MiB on a socket message."""
 END_TYPES = frozenset({"run_completed", "run_error", "run_cancelled"})
-FREE_FORM = frozenset({"args", "result", "references", "memory_data"})
-
-Json = dict[str, Any]
-Topic = tuple[str, str]
-"""A session as watchers name it, even before it exists: its account and its key."""
+FRAME_CHARS = 32_000
+"""The most text in one frame."""
+FREE_FORM = frozenset({"args", "result", "references", "memory_data", "part"})
 
 
 class Position(NamedTuple):
-    """A point in a session's changes. `session` tells a new session from a deleted namesake."""
+    """A point in a session's changes. `session` is its id, since a name can be used again."""
 
     session: str
     revision: int
@@ -56,14 +55,8 @@ class Frame:
         return encoded.decode()
 
 
-def frame_data(change: Change, session_id: str, run_id: str, seq: int) -> Json:
-    return {
-        "type": change.type,
-        "session_id": session_id,
-        "run_id": run_id,
-        "seq": seq,
-        **change.fields,
-    }
+def frame_data(change: Change, key: str, run_id: str, seq: int) -> Json:
+    return {"type": change.type, "session_id": key, "run_id": run_id, "seq": seq, **change.fields}
 
 
 def message_url(message_id: str) -> str:
@@ -93,6 +86,8 @@ def _shortened(value: Any, width: int, key: str = "") -> Any:
         return "" if key == "url" and len(value) > width else value[:width]
     if key in FREE_FORM and len(encoded := orjson.dumps(value).decode()) > width:
         start = encoded[:width]
+        if key == "part":
+            return {name: value[name] for name in ("id", "type", "agent_name")}
         return start if key == "result" else [] if isinstance(value, list) else {"…": start}
     if isinstance(value, dict):
         return {name: _shortened(each, width, name) for name, each in value.items()}

@@ -12,12 +12,18 @@ from zlib import crc32
 import orjson
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.live.frames import END_TYPES, Json
+from django_aiui.chat.live.frames import END_TYPES, FRAME_CHARS
 from django_aiui.chat.messages import parts
-from django_aiui.chat.messages.changes import Change, Changes, part_change
+from django_aiui.chat.messages.changes import (
+    WITH_OWN_FRAMES,
+    Change,
+    Changes,
+    part_change,
+    whole_part,
+)
 from django_aiui.chat.messages.parts import ChatMessage, ElementPart, Part, TextPart
+from django_aiui.chat.messages.protocol import Json
 from django_aiui.chat.refusals import Refusal
-from django_aiui.chat.runs.output import FRAME_CHARS
 
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _PAIR = "(:[0-9]{1,15}:[0-9]{1,15})"
@@ -44,10 +50,10 @@ class Progress:
     chars: int = 0
     text_digest: int = 0
     shape: int = 0
-    """The number of parts plus the digests of the elements, which tells if any was replaced."""
+    """The number of parts plus the digests of the replaceable ones, which tells if any was."""
     open: dict[int, int] = field(default_factory=dict)
     """Unfinished parts: the length of reasoning, a digest of a call's arguments, or a question."""
-    _elements: dict[int, int] = field(default_factory=dict)
+    _digests: dict[int, int] = field(default_factory=dict)
 
     def __str__(self) -> str:
         unfinished = "".join(f":{id}:{mark}" for id, mark in self.open.items()) if self.open else ""
@@ -73,7 +79,7 @@ class Progress:
             progress.see({"type": change.type, "seq": reply.seq, **change.fields})
         progress.seq = reply.seq
         progress.newest = max((part.id for part in reply.parts), default=0)
-        progress.shape = len(reply.parts) + sum(progress._elements.values())
+        progress.shape = len(reply.parts) + sum(progress._digests.values())
         return progress
 
     def see(self, frame: Json) -> None:
@@ -94,16 +100,18 @@ class Progress:
                 self.open[id] = 0
             case "reasoning_completed" | "tool_call_completed" | "run_continued":
                 self.open.pop(id, None)
-            case "message_element":
-                old, self._elements[id] = self._elements.get(id, 0), _digest(frame["element"])
-                self.shape += self._elements[id] - old
+            case "message_element" | "part":
+                value = frame.get("element") or frame["part"]
+                old, self._digests[id] = self._digests.get(id, 0), _digest(value)
+                self.shape += self._digests[id] - old
 
     def leads_to(self, reply: ChatMessage) -> bool:
         """Whether `rest` gives a client that is here all of `reply`."""
         known = [part for part in reply.parts if part.id <= self.newest]
-        self._elements = {p.id: _digest(p.element) for p in known if isinstance(p, ElementPart)}
+        self._digests = {p.id: _digest(p.element) for p in known if isinstance(p, ElementPart)}
+        self._digests |= {p.id: _digest(p.as_json()) for p in known if _travels_whole(p)}
         return (
-            self.shape == len(known) + sum(self._elements.values())
+            self.shape == len(known) + sum(self._digests.values())
             and self._text_holds(reply)
             and not any(p.agent_name or isinstance(p, parts.MemoryPart) for p in reply.parts)
         )
@@ -123,6 +131,10 @@ class Progress:
             elif part.id > self.newest or part.id in self.open:
                 changes += _rest_of(part, self.open.get(part.id))
         return changes
+
+
+def _travels_whole(part: Part) -> bool:
+    return part.type not in WITH_OWN_FRAMES
 
 
 def _rest_of(part: Part, mark: int | None) -> Changes:
@@ -150,3 +162,5 @@ def _rest_of(part: Part, mark: int | None) -> Changes:
             yield part_change("message_element", part)
         case parts.ReferencesPart():
             yield part_change("references", part)
+        case _ if _travels_whole(part):
+            yield whole_part(part)

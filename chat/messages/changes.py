@@ -5,12 +5,27 @@ from dataclasses import dataclass
 from typing import Any
 
 from django_aiui.chat.messages.parts import ChatMessage, Part, StepStatus
+from django_aiui.chat.messages.protocol import message_json
 
 MEMBER_ENDS: dict[StepStatus, str] = {
     "done": "run_completed",
     "failed": "run_error",
     "cancelled": "run_cancelled",
 }
+WITH_OWN_FRAMES = frozenset(
+    {
+        "text",
+        "narration",
+        "reasoning",
+        "tool",
+        "element",
+        "references",
+        "memory",
+        "member",
+        "question",
+    }
+)
+"""The types of part for which PraisonAIUI's protocol has frames."""
 COPIED = {
     "tool_call_started": ("tool_call_id", "name", "args", "icon", "description", "step_number"),
     "tool_call_completed": (
@@ -47,6 +62,24 @@ def part_change(type: str, part: Part, **fields: Any) -> Change:
         fields["agent_name"] = part.agent_name
         type = f"team_{type}"
     return Change(type, fields, part)
+
+
+def whole_part(part: Part) -> Change:
+    """The frame of every type of part that has none of its own."""
+    return Change("part", {"part_id": part.id, "part": part.as_json()}, part)
+
+
+def start_of(message: ChatMessage, reply: ChatMessage, title: str) -> Change:
+    fields = {"message": message_json(message), "reply": message_json(reply), "title": title}
+    return Change(
+        "run_started", {**fields, "agent_name": reply.agent_name, "client_id": reply.client_id}
+    )
+
+
+def bot_traffic(type: str, message: ChatMessage) -> list[Change]:
+    """The frame that tells of a message from or to a bot's platform, if `message` is one."""
+    fields = {"platform": message.platform, "sender": message.sender, "content": message.content}
+    return [Change(type, fields)] if message.platform else []
 
 
 def end_of(reply: ChatMessage) -> Change:

@@ -11,7 +11,14 @@ from typing import Any
 from uuid import uuid4
 
 from django_aiui.chat.messages.calls import Args, Call, Calls, Report
-from django_aiui.chat.messages.changes import MEMBER_ENDS, Change, Changes, end_of, part_change
+from django_aiui.chat.messages.changes import (
+    MEMBER_ENDS,
+    Change,
+    Changes,
+    end_of,
+    part_change,
+    whole_part,
+)
 from django_aiui.chat.messages.labels import SUMMARY_CHARS, describe, one_line, summarise
 from django_aiui.chat.messages.parts import (
     ChatMessage,
@@ -50,6 +57,7 @@ class Fold:
         self._shown = {part.element["id"]: part for part in reply.each(ElementPart)}
         self._thinking = {p.agent_name: p for p in reply.each(ReasoningPart) if not p.done}
         self._latest: dict[str, Part] = {}
+        self._keyed: dict[tuple[str, str], Part] = {}
 
     def text(self, token: str, member: str = "") -> Changes:
         if member in self._thinking:
@@ -128,6 +136,7 @@ class Fold:
         member: str = "",
         *,
         final: bool = False,
+        denied: bool = False,
     ) -> Changes:
         """A repeat changes a card only if that has no result, or if the repeat is `final`."""
         result = {"error": error} if error and output.value is None else output.value
@@ -147,7 +156,9 @@ class Fold:
         card.elements = list(listed.values())
         card.result, card.full_url = result, output.full_url
         summary = one_line(error, SUMMARY_CHARS) or summarise(result, card.elements)
-        yield self._end_call(call, "failed" if error else "done", summary)
+        yield self._end_call(
+            call, "cancelled" if denied else "failed" if error else "done", summary
+        )
         for element in card.elements:
             yield from self.element(element)
 
@@ -177,6 +188,18 @@ class Fold:
     def references(self, query: str, references: list[dict[str, Any]]) -> Changes:
         part = self._add(ReferencesPart, query=query, references=references)
         yield part_change("references", part)
+
+    def part(self, new: Part, key: str = "") -> Changes:
+        """Add a part of any type, or with a `key`, replace the one that had it."""
+        if old := self._keyed.get((new.type, key)):
+            new.id = old.id
+            self.reply.parts[self.reply.parts.index(old)] = new
+        else:
+            yield from self.reasoning_completed()
+            self._append(new)
+        if key:
+            self._keyed[new.type, key] = new
+        yield whole_part(new)
 
     def memory(self, type: str, data: dict[str, Any], member: str = "") -> Changes:
         updates = (p for p in self.reply.each(MemoryPart) if not p.done and p.agent_name == member)
@@ -248,6 +271,11 @@ class Fold:
             change.fields |= replaced
         return final.reply, change
 
+    def interrupted(self, error: str) -> ChatMessage:
+        """The ended reply, for one that was stored live and that no run will end."""
+        self.reply.seq += len(list(self.close("interrupted"))) + 1
+        return self.ending("interrupted", error=error)[0]
+
     def _final_text(self, content: str, member: str = "", after: int = 0) -> dict[str, Any]:
         own = [p for p in self.reply.each(TextPart) if p.agent_name == member and p.id > after]
         streamed = "".join(part.text for part in own)
@@ -259,8 +287,11 @@ class Fold:
         return {"content": content, "replaces": replaces, "with_id": new.id}
 
     def _add(self, kind: type[P], member: str = "", **fields: Any) -> P:
-        part = self._latest[member] = kind(id=self.next_id, agent_name=member, **fields)
-        self.next_id += 1
+        return self._append(kind(agent_name=member, **fields))
+
+    def _append(self, part: P) -> P:
+        part.id, self.next_id = self.next_id, self.next_id + 1
+        self._latest[part.agent_name] = part
         self.reply.parts.append(part)
         return part
 

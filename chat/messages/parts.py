@@ -1,9 +1,12 @@
-"""A message and its parts: what is stored, sent and rendered."""
+"""A message and its parts: what is stored, sent and rendered.
+
+A new type of part is one class under `@part_type`, and the template `aiui/parts/<type>.html`.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, dataclass_transform
 
 from django_aiui.media.shapes import Element, FileInfo
 
@@ -15,16 +18,49 @@ APPROVE, DENY = "Approve", "Deny"
 """The options of a question that asks for a tool call's approval."""
 
 
+def approves(response: str | None) -> bool:
+    return (response or "").strip().casefold() == APPROVE.casefold()
+
+
 @dataclass(slots=True, kw_only=True)
 class Part:
-    id: int
-    """Unique in its message, and higher than that of any part before it."""
+    id: int = 0
+    """Unique in its message, and higher than that of any part before it. The fold sets it."""
     type: str
     agent_name: str = ""
     """The team member that it came from, if any."""
 
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FIELDS[type(self)]}
+
+
+P = TypeVar("P", bound=Part)
+PART_TYPES: dict[str, type[Part]] = {}
+_FIELDS: dict[type[Part], list[str]] = {}
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+def part_type(cls: type[P]) -> type[P]:
+    """Make a dataclass of a `Part`, and register it under the default of its `type`."""
+    name = vars(cls).get("type")
+    if not isinstance(name, str) or ("." not in name and cls.__module__ != __name__):
+        raise TypeError(f'{cls.__name__} needs a dotted name, as in `type: str = "shop.order"`.')
+    cls = PART_TYPES[name] = dataclass(slots=True, kw_only=True)(cls)
+    _FIELDS[cls] = [each.name for each in fields(cls)]
+    return cls
+
 
 @dataclass(slots=True, kw_only=True)
+class UnknownPart(Part):
+    """A stored part whose class is gone or has other fields now. It keeps all its data."""
+
+    data: dict[str, Any]
+
+    def as_json(self) -> dict[str, Any]:
+        return self.data
+
+
+@part_type
 class TextPart(Part):
     """Markdown in a reply; plain text from a user. While live, it only grows."""
 
@@ -32,7 +68,7 @@ class TextPart(Part):
     text: str = ""
 
 
-@dataclass(slots=True, kw_only=True)
+@part_type
 class NarrationPart(Part):
     """A remark in Markdown between tool calls, which is not part of the answer."""
 
@@ -40,7 +76,7 @@ class NarrationPart(Part):
     text: str = ""
 
 
-@dataclass(slots=True, kw_only=True)
+@part_type
 class ReasoningPart(Part):
     """Markdown that only grows until it is done."""
 
@@ -49,7 +85,7 @@ class ReasoningPart(Part):
     done: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@part_type
 class ToolPart(Part):
     type: Literal["tool"] = "tool"
     tool_call_id: str
@@ -68,28 +104,37 @@ class ToolPart(Part):
     """Each is also an `ElementPart` of the message."""
     duration_ms: int | None = None
 
+    def as_json(self) -> dict[str, Any]:
+        """It points into the message's `toolCalls`."""
+        return {name: getattr(self, name) for name in ("id", "type", "agent_name", "step_number")}
 
-@dataclass(slots=True, kw_only=True)
+
+@part_type
 class ElementPart(Part):
     type: Literal["element"] = "element"
     element: Element
 
+    def as_json(self) -> dict[str, Any]:
+        """It points into the message's `elements`."""
+        place = {name: getattr(self, name) for name in ("id", "type", "agent_name")}
+        return {**place, "element_id": self.element["id"]}
 
-@dataclass(slots=True, kw_only=True)
+
+@part_type
 class ReferencesPart(Part):
     type: Literal["references"] = "references"
     query: str = ""
     references: list[dict[str, Any]] = field(default_factory=list)
 
 
-@dataclass(slots=True, kw_only=True)
+@part_type
 class MemoryPart(Part):
     type: Literal["memory"] = "memory"
     memory_data: dict[str, Any] = field(default_factory=dict)
     done: bool = False
 
 
-@dataclass(slots=True, kw_only=True)
+@part_type
 class MemberPart(Part):
     """Marks where a team member took over."""
 
@@ -98,7 +143,7 @@ class MemberPart(Part):
     error: str = ""
 
 
-@dataclass(slots=True, kw_only=True)
+@part_type
 class QuestionPart(Part):
     type: Literal["question"] = "question"
     question: str
@@ -110,9 +155,6 @@ class QuestionPart(Part):
     status: Literal["open", "answered", "expired"] = "open"
     response: str = ""
     answered_by: str = ""
-
-
-P = TypeVar("P", bound=Part)
 
 
 @dataclass(slots=True, kw_only=True)

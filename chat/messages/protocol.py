@@ -1,13 +1,14 @@
 """What the server sends: messages and frames. The TypeScript types are generated from these."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
-from typing import Any, Literal, NotRequired, cast
+from datetime import datetime
+from typing import Annotated, Any, Literal, NotRequired, cast
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
-from django_aiui.chat.messages import parts
 from django_aiui.chat.messages.parts import (
+    PART_TYPES,
     ChatMessage,
     ElementPart,
     MemberPart,
@@ -22,9 +23,11 @@ from django_aiui.chat.messages.parts import (
     StepStatus,
     TextPart,
     ToolPart,
+    UnknownPart,
 )
 from django_aiui.media.shapes import Element, FileInfo
 
+Json = dict[str, Any]
 Patch = dict[str, Any]
 """One change to the HTML of a reply."""
 
@@ -63,7 +66,15 @@ class ElementPointer(TypedDict):
     element_id: str
 
 
-MessagePart = (
+class HostPart(TypedDict):
+    """A part of a type that the host has registered. It also has that type's own fields."""
+
+    id: int
+    type: Annotated[str, Field(pattern=r"\.")]
+    agent_name: str
+
+
+BuiltinPart = (
     TextPart
     | NarrationPart
     | ReasoningPart
@@ -74,6 +85,7 @@ MessagePart = (
     | MemberPart
     | QuestionPart
 )
+MessagePart = BuiltinPart | HostPart
 
 
 class Cut(TypedDict, total=False):
@@ -132,7 +144,7 @@ class PartFrame(RunFrame):
 
 
 class RunStarted(RunFrame):
-    """Whatever came after the parent of `message` gives way to `message` and `reply`."""
+    """Whatever came after the parent of `message` is replaced by `message` and `reply`."""
 
     type: Literal["run_started"]
     agent_name: str
@@ -240,8 +252,15 @@ class RunContinued(PartFrame):
     answered_by: str
 
 
+class PartUpdate(PartFrame):
+    """It adds or replaces a part whose type has no frames of its own."""
+
+    type: Literal["part"]
+    part: MessagePart
+
+
 class Replacing(TypedDict):
-    """The text parts `replaces` give way to one new last part, `with_id`, holding `content`."""
+    """The text parts `replaces` are replaced by one new last part, `with_id`, holding `content`."""
 
     content: str
     replaces: NotRequired[list[int]]
@@ -332,6 +351,7 @@ ServerFrame = (
     | MemoryUpdate
     | RunPaused
     | RunContinued
+    | PartUpdate
     | TeamRunStatus
     | TeamRunCompleted
     | RunCompleted
@@ -345,56 +365,44 @@ ServerFrame = (
     | Error
 )
 
-WHOLE: dict[str, type[Part]] = {
-    "text": parts.TextPart,
-    "narration": parts.NarrationPart,
-    "reasoning": parts.ReasoningPart,
-    "references": parts.ReferencesPart,
-    "memory": parts.MemoryPart,
-    "member": parts.MemberPart,
-    "question": parts.QuestionPart,
-}
-"""The parts that hold their own data. Tool and element parts point to theirs."""
-
-_FIELDS = {type: [field.name for field in fields(kind)] for type, kind in WHOLE.items()}
-_FIELDS["tool"] = ["id", "type", "agent_name", "step_number"]
-_FIELDS["element"] = ["id", "type", "agent_name"]
 _CALL_FIELDS = list(ToolCall.__annotations__)
-
-
-def part_json(part: Part) -> dict[str, Any]:
-    data = {name: getattr(part, name) for name in _FIELDS[part.type]}
-    if isinstance(part, ElementPart):
-        data["element_id"] = part.element["id"]
-    return data
+_COPIED_FIELDS = (
+    *("message_id", "role", "agent_name", "status", "attachments", "error", "parent_id"),
+    *("siblings", "run_id", "client_id", "rating", "comment", "platform", "sender"),
+)
 
 
 def call_json(card: ToolPart) -> ToolCall:
     return cast(ToolCall, {name: getattr(card, name) for name in _CALL_FIELDS})
 
 
-def message_json(message: ChatMessage) -> Message:
+def message_json(message: ChatMessage) -> Json:
+    """A `Message`."""
     return {
-        "message_id": message.message_id,
-        "role": message.role,
+        **{name: getattr(message, name) for name in _COPIED_FIELDS},
         "content": message.content,
         "timestamp": message.timestamp.isoformat(),
-        "agent_name": message.agent_name,
-        "status": message.status,
         "toolCalls": [call_json(card) for card in message.each(ToolPart)],
         "elements": [part.element for part in message.each(ElementPart)],
-        "attachments": message.attachments,
-        "parts": cast(list[MessagePart], [part_json(part) for part in message.parts]),
-        "error": message.error,
-        "parent_id": message.parent_id,
-        "siblings": message.siblings,
-        "run_id": message.run_id,
-        "client_id": message.client_id,
-        "rating": message.rating,
-        "comment": message.comment,
-        "platform": message.platform,
-        "sender": message.sender,
+        "parts": [part.as_json() for part in message.parts],
     }
+
+
+def message_from_json(data: Json, seq: int) -> ChatMessage:
+    return ChatMessage(
+        **{name: data[name] for name in _COPIED_FIELDS},
+        timestamp=datetime.fromisoformat(data["timestamp"]),
+        parts=parts_from_json(data["parts"], data["toolCalls"], data["elements"]),
+        seq=seq,
+    )
+
+
+def part_from_json(data: Mapping[str, Any]) -> Part:
+    """For a part that holds its own data."""
+    try:
+        return PART_TYPES[data["type"]](**data)
+    except (KeyError, TypeError):
+        return UnknownPart(id=data["id"], type=data["type"], data=dict(data))
 
 
 def parts_from_json(
@@ -407,10 +415,13 @@ def parts_from_json(
     by_id = {element["id"]: element for element in elements}
     found: list[Part] = []
     for data in outline:
+        # Between two reads a live reply may drop an element, and a session may be deleted.
         if data["type"] == "tool":
-            found.append(ToolPart(**{**by_step[data["step_number"]], **data}))
-        elif data["type"] != "element":
-            found.append(WHOLE[data["type"]](**data))
-        elif data["element_id"] in by_id:  # A live reply may drop one between two reads.
-            found.append(ElementPart(id=data["id"], element=by_id[data["element_id"]]))
+            if call := by_step.get(data["step_number"]):
+                found.append(ToolPart(**{**call, **data}))
+        elif data["type"] == "element":
+            if element := by_id.get(data["element_id"]):
+                found.append(ElementPart(id=data["id"], element=element))
+        else:
+            found.append(part_from_json(data))
     return found

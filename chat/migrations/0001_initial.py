@@ -5,8 +5,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import django_aiui.chat.models.deletion
-import django_aiui.chat.models.fields
+import django_aiui.chat.models.base
 
 
 class Migration(migrations.Migration):
@@ -149,7 +148,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         blank=True,
                         null=True,
-                        on_delete=django_aiui.chat.models.deletion.cascade_briefly,
+                        on_delete=django_aiui.chat.models.base.cascade_from_user,
                         related_name="aiui_sessions",
                         to=settings.AUTH_USER_MODEL,
                         verbose_name="user",
@@ -197,8 +196,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("content", models.TextField(blank=True, verbose_name="content")),
-                ("parts", django_aiui.chat.models.fields.JSONText(blank=True, default=list)),
-                ("attachments", django_aiui.chat.models.fields.JSONText(blank=True, default=list)),
+                ("parts", django_aiui.chat.models.base.JSONText(blank=True, default=list)),
+                ("attachments", django_aiui.chat.models.base.JSONText(blank=True, default=list)),
                 ("agent_name", models.CharField(blank=True, max_length=100, verbose_name="agent")),
                 ("error", models.TextField(blank=True, verbose_name="error")),
                 ("seq", models.PositiveIntegerField(default=0, editable=False)),
@@ -261,7 +260,7 @@ class Migration(migrations.Migration):
                     "received_at",
                     models.DateTimeField(db_index=True, default=django.utils.timezone.now),
                 ),
-                ("letter", django_aiui.chat.models.fields.JSONText(null=True)),
+                ("letter", django_aiui.chat.models.base.JSONText(null=True)),
                 ("done", models.BooleanField(default=False)),
                 ("worker", models.CharField(blank=True, max_length=32)),
                 ("lease_until", models.DateTimeField(null=True)),
@@ -292,7 +291,7 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(db_index=True, max_length=200, verbose_name="tool")),
                 (
                     "args",
-                    django_aiui.chat.models.fields.JSONText(
+                    django_aiui.chat.models.base.JSONText(
                         blank=True, default=dict, verbose_name="arguments"
                     ),
                 ),
@@ -301,13 +300,13 @@ class Migration(migrations.Migration):
                 ("status", models.CharField(db_index=True, max_length=9, verbose_name="status")),
                 (
                     "result",
-                    django_aiui.chat.models.fields.JSONText(
+                    django_aiui.chat.models.base.JSONText(
                         blank=True, null=True, verbose_name="result"
                     ),
                 ),
                 ("formatted_result", models.TextField(blank=True, verbose_name="summary")),
                 ("full_url", models.TextField(blank=True)),
-                ("element_ids", django_aiui.chat.models.fields.JSONText(blank=True, default=list)),
+                ("element_ids", django_aiui.chat.models.base.JSONText(blank=True, default=list)),
                 (
                     "duration_ms",
                     models.PositiveIntegerField(blank=True, null=True, verbose_name="milliseconds"),
@@ -443,7 +442,7 @@ class Migration(migrations.Migration):
                 ),
                 ("part_id", models.PositiveIntegerField()),
                 ("type", models.CharField(max_length=5, verbose_name="type")),
-                ("data", django_aiui.chat.models.fields.JSONText(verbose_name="properties")),
+                ("data", django_aiui.chat.models.base.JSONText(verbose_name="properties")),
                 (
                     "message",
                     models.ForeignKey(

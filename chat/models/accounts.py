@@ -8,19 +8,26 @@ from django.conf import settings
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from django_aiui.chat.models.base import ChatModel, cascade_from_user
 
-class ApiToken(models.Model):
+
+class ApiToken(ChatModel):
     """Only a hash of the secret is kept. Deleting the row revokes it."""
 
     user = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.CASCADE, related_name="aiui_tokens", verbose_name=_("user")
+        settings.AUTH_USER_MODEL,
+        cascade_from_user,
+        db_constraint=False,
+        related_name="aiui_tokens",
+        verbose_name=_("user"),
     )
+    scope = models.CharField(_("scope"), max_length=200, blank=True, editable=False)
     name = models.CharField(_("name"), max_length=100, blank=True)
     prefix = models.CharField(_("starts with"), max_length=12, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         verbose_name = _("API token")
         verbose_name_plural = _("API tokens")
 
@@ -32,15 +39,16 @@ class ApiToken(models.Model):
         return hashlib.sha256(secret.encode()).hexdigest()
 
     @classmethod
-    def issue(cls, user: Any, name: str = "") -> tuple[Self, str]:
+    def issue(cls, user: Any, name: str = "", scope: str = "") -> tuple[Self, str]:
         """A new token, and its secret."""
         secret = f"aiui_{secrets.token_urlsafe(32)}"
-        token = cls(user=user, name=name, prefix=secret[:12], digest=cls.hash(secret))
+        token = cls(user_id=user.pk, name=name, scope=scope)
+        token.prefix, token.digest = secret[:12], cls.hash(secret)
         token.save()
         return token, secret
 
 
-class Meter(models.Model):
+class Meter(ChatModel):
     """An account's use in the current minute and day. Deleting a session does not reset it."""
 
     account = models.CharField(max_length=200, primary_key=True)
@@ -49,7 +57,7 @@ class Meter(models.Model):
     day = models.PositiveIntegerField(default=0)
     tokens = models.PositiveBigIntegerField(default=0)
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         default_permissions = ()
 
     def __str__(self) -> str:

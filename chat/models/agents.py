@@ -11,6 +11,7 @@ from django.db import models, router, transaction
 from django.utils.translation import gettext_lazy as _
 
 from django_aiui.chat.agents_file import declared_names
+from django_aiui.chat.models.base import ChatModel
 from django_aiui.chat.models.conversations import Message, Session
 from django_aiui.chat.models.runs import Run
 from django_aiui.providers import AgentSpec
@@ -22,7 +23,7 @@ LISTS = ("tools", "starters")
 RENAME_BATCH = 500
 
 
-class Agent(models.Model):
+class Agent(ChatModel):
     name = models.CharField(_("name"), max_length=100, unique=True)
     description = models.CharField(_("description"), max_length=300, blank=True)
     provider = models.CharField(_("provider"), max_length=100, default="default")
@@ -45,7 +46,7 @@ class Agent(models.Model):
     # Settings, templates, clients and open pages may still use them.
     former_names = models.JSONField(default=list, editable=False)
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         verbose_name = _("agent")
         verbose_name_plural = _("agents")
         ordering = ["name"]
@@ -146,7 +147,7 @@ class Agent(models.Model):
         )
 
 
-class AgentGroup(models.Model):
+class AgentGroup(ChatModel):
     """It outlives its group, so that deleting an agent's only group does not open it to all."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="group_links")
@@ -154,7 +155,7 @@ class AgentGroup(models.Model):
         "auth.Group", models.DO_NOTHING, db_constraint=False, related_name="+"
     )
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         db_table = "aiui_chat_agent_groups"
         unique_together = [("agent", "group")]
         default_permissions = ()

@@ -3,24 +3,24 @@
 from django.db import models
 from django.utils import timezone
 
+from django_aiui.chat.models.base import ChatModel, JSONText
 from django_aiui.chat.models.conversations import Session
-from django_aiui.chat.models.fields import JSONText
 
 
-class BotMessage(models.Model):
+class BotMessage(ChatModel):
     """A message from a platform. Once answered it is emptied, and only marks redeliveries."""
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="bot_messages")
     bot = models.CharField(max_length=100)
     key = models.CharField(max_length=64)
     received_at = models.DateTimeField(default=timezone.now, db_index=True)
-    letter = JSONText(null=True)
+    payload = JSONText(null=True)
     done = models.BooleanField(default=False)
-    # The bridge that is answering it.
+    # The engine that is answering it.
     worker = models.CharField(max_length=32, blank=True)
     lease_until = models.DateTimeField(null=True)
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         default_permissions = ()
         constraints = [
             models.UniqueConstraint(fields=["session", "key"], name="aiui_bot_message_once"),

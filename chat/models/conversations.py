@@ -9,9 +9,9 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from django_aiui.chat.models.deletion import cascade_briefly
-from django_aiui.chat.models.fields import JSONText
+from django_aiui.chat.models.base import ChatModel, JSONText, cascade_from_user
 from django_aiui.chat.owners import Owner
+from django_aiui.db import PrimaryQuerySet, users
 
 
 class Status(models.TextChoices):
@@ -23,18 +23,30 @@ class Status(models.TextChoices):
     INTERRUPTED = "interrupted", _("Interrupted")
 
 
-class SessionQuerySet(models.QuerySet["Session"]):
-    def owned_by(self, owner: Owner) -> Self:
-        """The one rule of ownership. Every door starts from it."""
-        return self.filter(account=owner.account)
+class SessionQuerySet(PrimaryQuerySet["Session"]):
+    """Every entry point finds sessions through these two rules. Only staff see others."""
+
+    def readable_by(self, owner: Owner) -> Self:
+        return self.writable_by(owner)
+
+    def writable_by(self, *owners: Owner) -> Self:
+        """The sessions that they may send to, change and delete. The owners are of one scope."""
+        [scope] = {owner.scope for owner in owners}
+        return self.filter(scope=scope, account__in={owner.account for owner in owners})
+
+    def locked(self) -> Self:
+        """In an order that cannot deadlock, and letting files be added meanwhile."""
+        return self.select_for_update(no_key=True).order_by("pk")
 
 
-class Session(models.Model):
+class Session(ChatModel):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    scope = models.CharField(_("scope"), max_length=200, blank=True, editable=False)
     account = models.CharField(_("account"), max_length=200)
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL,
-        cascade_briefly,
+        cascade_from_user,
+        db_constraint=False,
         null=True,
         blank=True,
         related_name="aiui_sessions",
@@ -49,19 +61,19 @@ class Session(models.Model):
     head = models.UUIDField(null=True, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     updated_at = models.DateTimeField(_("updated"), default=timezone.now, db_index=True)
-    # How other processes learn that their watchers are behind: `revision` counts runs and
-    # other changes to the messages, `seq` the newest run's stored frames, and `writer` names
-    # the engine that made the last change.
+    # How other processes learn that their subscribers are behind: `revision` counts runs and
+    # other changes to the messages, and `seq` the newest run's stored frames.
     revision = models.PositiveIntegerField(default=0, editable=False)
     seq = models.PositiveIntegerField(default=0, editable=False)
-    writer = models.CharField(max_length=32, blank=True, editable=False)
 
-    objects = SessionQuerySet.as_manager()
+    objects = SessionQuerySet.as_manager()  # type: ignore[misc]
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         verbose_name = _("session")
         verbose_name_plural = _("sessions")
-        constraints = [models.UniqueConstraint(fields=["account", "key"], name="aiui_session_key")]
+        constraints = [
+            models.UniqueConstraint(fields=["account", "key", "scope"], name="aiui_session_key")
+        ]
         indexes = [models.Index(fields=["account", "-updated_at"], name="aiui_session_sidebar")]
 
     def __str__(self) -> str:
@@ -69,10 +81,11 @@ class Session(models.Model):
 
     @property
     def owner(self) -> Owner:
-        return Owner(self.account, self.user or AnonymousUser())
+        user = users().filter(pk=self.user_id).first()
+        return Owner(self.account, user or AnonymousUser(), self.scope)
 
 
-class Message(models.Model):
+class Message(ChatModel):
     """A node in its session's tree. The `active` ones form the branch that is shown."""
 
     class Role(models.TextChoices):
@@ -95,6 +108,8 @@ class Message(models.Model):
     # Tool and element parts only point to their rows.
     parts = JSONText(default=list, blank=True)
     attachments = JSONText(default=list, blank=True)
+    # What the page told the tools when the user sent this. Regenerate tells them the same.
+    page = JSONText(null=True, editable=False)
     agent_name = models.CharField(_("agent"), max_length=100, blank=True)
     error = models.TextField(_("error"), blank=True)
     seq = models.PositiveIntegerField(default=0, editable=False)
@@ -105,7 +120,7 @@ class Message(models.Model):
     sender = models.CharField(_("sender"), max_length=200, blank=True)
     created_at = models.DateTimeField(_("created"), default=timezone.now, db_index=True)
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         verbose_name = _("message")
         verbose_name_plural = _("messages")
         indexes = [
@@ -129,7 +144,7 @@ class Message(models.Model):
         return f"{self.role}: {self.content[:60]}"
 
 
-class ToolCall(models.Model):
+class ToolCall(ChatModel):
     message = models.ForeignKey(Message, models.CASCADE, related_name="tool_calls", db_index=False)
     step_number = models.PositiveIntegerField(_("step"))
     tool_call_id = models.TextField(_("call id"))
@@ -145,7 +160,7 @@ class ToolCall(models.Model):
     duration_ms = models.PositiveIntegerField(_("milliseconds"), null=True, blank=True)
     error_detail = models.TextField(_("error detail"), blank=True)
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         verbose_name = _("tool call")
         verbose_name_plural = _("tool calls")
         constraints = [
@@ -156,13 +171,13 @@ class ToolCall(models.Model):
         return self.description
 
 
-class Element(models.Model):
+class Element(ChatModel):
     message = models.ForeignKey(Message, models.CASCADE, related_name="elements", db_index=False)
     part_id = models.PositiveIntegerField()
     type = models.CharField(_("type"), max_length=5)
     data = JSONText(_("properties"))
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         verbose_name = _("element")
         verbose_name_plural = _("elements")
         constraints = [

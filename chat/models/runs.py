@@ -4,15 +4,17 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from django_aiui.chat.models.base import ChatModel
 from django_aiui.chat.models.conversations import Message, Session, Status
+from django_aiui.db import PrimaryQuerySet
 
 
-class RunQuerySet(models.QuerySet["Run"]):
+class RunQuerySet(PrimaryQuerySet["Run"]):
     def live(self) -> Self:
         return self.filter(ended_at=None)
 
 
-class Run(models.Model):
+class Run(ChatModel):
     """The making of one reply, whose id it shares. It stays `running` while it is paused."""
 
     message = models.OneToOneField(Message, models.CASCADE, primary_key=True, related_name="run")
@@ -33,16 +35,17 @@ class Run(models.Model):
     )
 
     # The engine that drives it. Once the lease runs out, any other marks it interrupted.
-    owner = models.CharField(max_length=32, editable=False)
+    worker = models.CharField(max_length=32, editable=False)
     lease_until = models.DateTimeField(editable=False)
-    # Commands from other processes wait here for the owner. `question` is the latest one's part.
+    # Commands from other processes wait here for the worker. `question` is the latest one's part.
     stop_requested = models.BooleanField(default=False, editable=False)
     question = models.PositiveIntegerField(null=True, editable=False)
+    needs_part_id = models.BooleanField(default=False, editable=False)
     answer = models.JSONField(null=True, editable=False)
 
-    objects = RunQuerySet.as_manager()
+    objects = RunQuerySet.as_manager()  # type: ignore[misc]
 
-    class Meta:
+    class Meta(ChatModel.Meta):
         verbose_name = _("run")
         verbose_name_plural = _("runs")
         constraints = [

@@ -1,8 +1,10 @@
 """One part of a message, drawn by the partial that is named for its type."""
 
+import logging
 from typing import Any
 
 import orjson
+from django.template import TemplateDoesNotExist
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
@@ -21,11 +23,14 @@ from django_aiui.chat.messages.parts import (
     StepStatus,
     TextPart,
     ToolPart,
+    UnknownPart,
 )
 from django_aiui.chat.rendering import markdown
 from django_aiui.chat.rendering.elements import render_element, thumbnails
 from django_aiui.chat.rendering.links import host_of, web_url
 from django_aiui.chat.rendering.partials import fill
+
+logger = logging.getLogger("django_aiui")
 
 Prose = TextPart | NarrationPart | ReasoningPart
 MAX_SHOWN_CHARS = 6_000
@@ -51,7 +56,13 @@ def render_part(part: Part, message: ChatMessage, *, readonly: bool = False) -> 
             return fill("member", part=part, status=_status(part, message))
         case QuestionPart():
             return _question(part, message, readonly)
-    raise TypeError(f"No partial draws a {type(part).__name__}.")
+    body = None
+    if not isinstance(part, UnknownPart):
+        try:
+            body = fill(part.type, part=part, live=message.live, readonly=readonly)
+        except TemplateDoesNotExist as missing:  # The rest of the chat must still open.
+            logger.error("A part of the type %s needs the template %s", part.type, missing)
+    return fill("host_part", part=part, body=body)
 
 
 def render_prose(part: Prose, message: ChatMessage, html: str) -> SafeString:

@@ -1,57 +1,103 @@
-"""A live reply's way out: batches its tokens, numbers its frames and notes what to store."""
+"""A live reply's way out: gathers its tokens, numbers its frames and notes what to store."""
 
+import asyncio
 import logging
 import time
-from collections.abc import Iterable
-from contextvars import copy_context
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from contextvars import Context, copy_context
 
+from django_aiui.chat.live.broker import Broker, CurrentReply, session_topics
 from django_aiui.chat.live.frames import (
+    FRAME_CHARS,
     MAX_BYTES,
     Frame,
-    Json,
     Position,
-    Topic,
     fitted,
     frame_data,
     message_url,
 )
-from django_aiui.chat.messages.changes import Change
+from django_aiui.chat.messages.changes import Change, bot_traffic, start_of
 from django_aiui.chat.messages.fold import Fold
 from django_aiui.chat.messages.parts import ChatMessage, ElementPart, Part, ToolPart
-from django_aiui.chat.messages.protocol import message_json
+from django_aiui.chat.messages.protocol import Json, message_json
 from django_aiui.chat.rendering import LiveView, render_message
-from django_aiui.chat.runs.outcomes import Ending, too_long
 from django_aiui.chat.store.saves import Record, Save
-from django_aiui.chat.store.starts import Begun
+from django_aiui.chat.store.starts import NewRun
 from django_aiui.conf import config
 from django_aiui.values import clean_text
 
-if TYPE_CHECKING:
-    from django_aiui.chat.live.broker import Hub
-
 logger = logging.getLogger("django_aiui")
+
+MAX_PARTS = 2_000
 
 Lane = tuple[bool, str]
 """What tokens belong to: whether they are reasoning, and the team member whose they are."""
 ANSWER: Lane = (False, "")
-FRAME_CHARS = 32_000
-MAX_PARTS = 2_000
+
+TICK, LONGEST_TICK = 0.05, 0.13
+LOW_LOAD, HIGH_LOAD = 0.3, 0.7
+"""Between these shares of a core the tick lengthens, since a frame costs the same at any size."""
+MANY_RUNS = 200
+"""With fewer runs than this it lengthens less, since the load is then something else's."""
+SLICE = 0.02
+"""Runs that become due within this many seconds share a timer. One timer for all would hold the
+event loop, and with it every run that is trying to start, for as long as it takes to send."""
 
 
-class Feed:
-    def __init__(self, begun: Begun, hub: "Hub", ending: Ending) -> None:
-        self.session = begun.session
-        self.topic: Topic = (self.session.account, self.session.key)
-        self.reply = begun.reply
+class Ticker:
+    """The clock on which all runs send the tokens that they have gathered."""
+
+    def __init__(self) -> None:
+        self._interval = TICK
+        self._due: list[tuple[Context, Callable[[], None]]] = []
+        self._open_until = 0.0
+        self._waiting = 0
+        self._sampled = time.monotonic(), time.process_time()
+
+    def on_tick(self, context: Context, flush: Callable[[], None]) -> None:
+        now = time.monotonic()
+        if now > self._open_until:
+            self._adapt(now)
+            self._due, self._open_until = [], now + SLICE
+            loop = asyncio.get_running_loop()
+            loop.call_later(self._interval, self._tick, self._due, context=Context())
+        self._waiting += 1
+        self._due.append((context, flush))
+
+    def batch_delay(self) -> float:
+        """With many runs, database batches of one would take the time that tokens need."""
+        return SLICE if self._waiting > MANY_RUNS / 2 else 0
+
+    def _tick(self, due: list[tuple[Context, Callable[[], None]]]) -> None:
+        self._waiting -= len(due)
+        loop = asyncio.get_running_loop()
+        for context, flush in due:
+            loop.call_soon(flush, context=context)
+
+    def _adapt(self, now: float) -> None:
+        then, spent = self._sampled
+        if now - then > 0.2:
+            self._sampled = now, time.process_time()
+            load = (self._sampled[1] - spent) / (now - then)
+            excess = max((load - LOW_LOAD) / (HIGH_LOAD - LOW_LOAD), 0)
+            self._interval = TICK + min(excess, self._waiting / MANY_RUNS, 1) * (
+                LONGEST_TICK - TICK
+            )
+
+
+class Output:
+    def __init__(
+        self, new: NewRun, broker: Broker, ticker: Ticker, on_too_long: Callable[[], None]
+    ) -> None:
+        self.session, self.reply = new.session, new.reply
+        self.topics = session_topics(new.session)
         self.fold = Fold(self.reply)
         self.record = Record()
-        self.started = self.active_at = time.monotonic()
+        self.started_at = self.active_at = time.monotonic()
         self.tokens: list[str] = []
         """Gathered for the next tick. While there are any, more of `lane` may be appended."""
         self.lane = ANSWER
-        self._hub = hub
-        self._ending = ending
+        self._broker, self._ticker, self._on_too_long = broker, ticker, on_too_long
         self._context = copy_context()
         self._session_id = str(self.session.pk)
         self._url = message_url(self.reply.message_id)
@@ -68,39 +114,26 @@ class Feed:
 
     def announce(self, message: ChatMessage) -> None:
         """Send `run_started`."""
-        reply, sent, half = self.reply, message_json(message), MAX_BYTES * 2 // 5
-        fields = {
-            "agent_name": reply.agent_name,
-            "message": fitted(sent, half),
-            "reply": message_json(reply),
-            "title": self.session.title,
-            "client_id": reply.client_id,
-        }
-        html = None
-        if self._hub.wants_html(self.topic):
-            drawn = fitted({**sent, "html": str(render_message(message))}, half * 2)
-            html = {"message": drawn, "reply": self._as_json(html=True), "html": []}
-        self._send(Change("run_started", fields), html)
-        if reply.platform:
-            self.publish([self.channel_traffic("channel_message", message.content)])
-
-    def channel_traffic(self, type: str, content: str) -> Change:
-        reply = self.reply
-        return Change(
-            type, {"platform": reply.platform, "sender": reply.sender, "content": content}
-        )
+        start, room = start_of(message, self.reply, self.session.title), MAX_BYTES * 2 // 5
+        sent, html = start.fields["message"], None
+        start.fields["message"] = fitted(sent, room)
+        if self._broker.wants_html(self.topics):
+            drawn = fitted({**sent, "html": str(render_message(message))}, room * 2)
+            html = {"message": drawn, "reply": self._as_json(True), "html": []}
+        self._send(start, html)
+        self.publish(bot_traffic("channel_message", message))
 
     def add(self, token: str, lane: Lane) -> None:
         """The first token after anything else goes at once, and the rest on the tick."""
         if lane != self.lane:
-            self.settle()
+            self.end_text()
             self.lane = ANSWER if lane == ANSWER else lane
         self.tokens.append(token)
         if not self._streaming:
             self._streaming = True
             self.flush()
         elif len(self.tokens) == 1:
-            self._hub.ticker.soon(self._context, self.flush)
+            self._ticker.on_tick(self._context, self.flush)
 
     def flush(self) -> None:
         if not self.tokens:
@@ -111,7 +144,7 @@ class Feed:
         self._half_pair = text[-1:] if "\ud800" <= text[-1:] <= "\udbff" else ""
         self._write(text.removesuffix(self._half_pair))
 
-    def settle(self) -> None:
+    def end_text(self) -> None:
         """Send all gathered text, because something else comes next."""
         self.flush()
         self._streaming = False
@@ -131,7 +164,7 @@ class Feed:
         kept = text[: self._room]
         self._room -= len(kept)
         if len(kept) < len(text):
-            self._ending.reach(too_long())
+            self._on_too_long()
         return kept
 
     def publish(self, changes: Iterable[Change]) -> None:
@@ -140,14 +173,14 @@ class Feed:
             self.reply.seq += 1
             part = change.part
             if part and self.record.first_token_ms is None:
-                self.record.first_token_ms = round((self.active_at - self.started) * 1000)
+                self.record.first_token_ms = round((self.active_at - self.started_at) * 1000)
             if isinstance(part, ToolPart | ElementPart):
                 self._unstored[part.id] = part
                 if change.type == "element_removed":
                     self._unstored |= {card.id: card for card in self.reply.each(ToolPart)}
             self._send(change, self._patches(part))
         if len(self.reply.parts) > MAX_PARTS:
-            self._ending.reach(too_long())
+            self._on_too_long()
 
     def _patches(self, part: Part | None) -> Json | None:
         if self._view is None:
@@ -160,16 +193,15 @@ class Feed:
             return {"truncated": True, "message_url": self._url}
 
     def _send(self, change: Change, html: Json | None) -> None:
-        reply = self.reply
-        data = frame_data(change, self.topic[1], reply.message_id, reply.seq)
-        self._hub.publish(self.topic, Frame(data, html, self.position, self._url))
+        data = frame_data(change, self.session.key, self.reply.message_id, self.reply.seq)
+        self._broker.publish(self.topics, Frame(data, html, self.position, self._url))
 
-    def current(self, *, html: bool) -> Json:
-        """The reply at `position`, for a snapshot. Later frames carry HTML if this does."""
-        return self._context.run(self._as_json, html=html)
+    def current(self, html: bool) -> CurrentReply:
+        """The reply as it is now, for a snapshot. Later frames carry HTML if this does."""
+        return self._context.run(self._as_json, html), self.position
 
-    def _as_json(self, *, html: bool) -> Json:
-        data = dict(message_json(self.reply))
+    def _as_json(self, html: bool) -> Json:
+        data = message_json(self.reply)
         if html:
             self._view = self._view or LiveView(self.reply)
             data["html"] = str(self._view.html())
@@ -177,7 +209,7 @@ class Feed:
 
     def checkpoint(self) -> Save | None:
         """What has changed since the last one, if anything."""
-        if self._stored_seq == self.reply.seq:
+        if self._stored_seq == self.reply.seq or not self.reply.live:
             return None
         changed, self._unstored = list(self._unstored.values()), {}
         self._stored_seq = self.reply.seq
@@ -187,15 +219,7 @@ class Feed:
         self._stored_seq = 0
         self._unstored |= {part.id: part for part in self.reply.parts}
 
-    def final_save(self, ended: ChatMessage) -> Save:
+    def whole_save(self, reply: ChatMessage) -> Save:
         """It holds every part, since a checkpoint that is under way may yet fail."""
-        self.record.duration_ms = round((time.monotonic() - self.started) * 1000)
-        parts = self._unstored | {part.id: part for part in ended.parts}
-        return Save(self.session, ended, self.record, list(parts.values()))
-
-    def finish(self, ended: ChatMessage, last: list[Change]) -> None:
-        """Make the reply the stored one, and send its last frames."""
-        self.publish(last[:-1])
-        reply = self.reply
-        reply.parts, reply.status, reply.error = ended.parts, ended.status, ended.error
-        self.publish(last[-1:])
+        parts = self._unstored | {part.id: part for part in reply.parts}
+        return Save(self.session, reply, self.record, list(parts.values()))

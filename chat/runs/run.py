@@ -3,191 +3,234 @@
 import asyncio
 import logging
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from inspect import signature
 from typing import Any
 
-from django.utils.translation import gettext as _
+from django.dispatch import Signal
 
-from django_aiui.chat.live.broker import Hub
-from django_aiui.chat.runs.afterwork import Afterwork
-from django_aiui.chat.runs.costs import estimated_tokens
-from django_aiui.chat.runs.events import Channel
-from django_aiui.chat.runs.mistakes import ProviderMistake, events_of, type_of
-from django_aiui.chat.runs.outcomes import Ending, Outcome, raised
-from django_aiui.chat.runs.output import ANSWER, Feed
-from django_aiui.chat.runs.past import read_past
-from django_aiui.chat.runs.questions import Questions
-from django_aiui.chat.store.leases import interrupted_notice
-from django_aiui.chat.store.saves import Save
-from django_aiui.chat.store.starts import Begun, Start
-from django_aiui.db import query, retry_while_db_is_down
+from django_aiui.chat import signals
+from django_aiui.chat.live.broker import Broker
+from django_aiui.chat.messages.parts import ChatMessage, ElementPart, TextPart, ToolPart
+from django_aiui.chat.models import Run
+from django_aiui.chat.runs.ending import COMPLETED, SHUT_DOWN, Ending, outcome_of_exception
+from django_aiui.chat.runs.events import Events, ProviderMistake, stored_images
+from django_aiui.chat.runs.output import ANSWER, Output, Ticker
+from django_aiui.chat.store.history import read_past
+from django_aiui.chat.store.saves import Save, store_cost
+from django_aiui.chat.store.starts import NewRun, RunRequest
+from django_aiui.db import release_connections, retry_while_db_is_down
 from django_aiui.media.reading import StoredFile
-from django_aiui.providers import AgentSpec, ProviderError, RunContext, RunEvent, RunEventType
+from django_aiui.providers import (
+    BaseProvider,
+    PastMessage,
+    PastToolCall,
+    ProviderError,
+    RunContext,
+    RunEventType,
+)
 from django_aiui.providers.context import current_run
 from django_aiui.providers.registry import load_provider
+from django_aiui.threads import query, receivers
 
 logger = logging.getLogger("django_aiui")
 
 CONTENT = RunEventType.RUN_CONTENT
-TURN = 2_000
-"""Tokens that are taken from a provider before other chats get a turn, should it never wait."""
+YIELD_EVERY = 2_000
+"""Tokens after which other chats get the event loop, in case a provider never waits."""
 
 
 class LiveRun:
-    def __init__(
-        self, start: Start, agent: AgentSpec, begun: Begun, hub: Hub, on_pause: Callable[[], None]
-    ) -> None:
-        self.id = begun.reply.message_id
-        ending = self._ending = Ending()
-        self.feed = Feed(begun, hub, ending)
-        self.questions = Questions(self.feed, ending, on_pause)
-        self.ended = asyncio.Event()
-        self._start, self._agent, self._begun, self._hub = start, agent, begun, hub
-        afterwork = self._afterwork = Afterwork()
-        self._channel = Channel(start, self.feed, self.questions, ending, afterwork.tool_ended)
-        # Worded now, in the user's language, because other tasks end the run with them.
-        self._hung = _("The agent stopped responding.")
-        self._interrupted = interrupted_notice()
-
-    def stop(self) -> None:
-        self._ending.reach(Outcome("cancelled"))
-
-    def time_out(self) -> None:
-        detail = "No event within IDLE_TIMEOUT."
-        self._ending.reach(Outcome("failed", error=self._hung, detail=detail))
-
-    def interrupt(self) -> None:
-        detail = "The server shut down."
-        self._ending.reach(Outcome("interrupted", error=self._interrupted, detail=detail))
+    def __init__(self, request: RunRequest, new: NewRun, broker: Broker, ticker: Ticker) -> None:
+        self.id, self.owner = new.reply.message_id, request.owner
+        self.ending = Ending()
+        self.output = Output(new, broker, ticker, self.ending.too_long)
+        self._signals = _Signals()
+        on_pause = broker.commands_wait.set  # The same round of maintenance stores the question.
+        self.events = Events(
+            self.owner, self.output, self.ending, on_pause, self._signals.tool_ended
+        )
+        self._request, self._new, self._broker = request, new, broker
 
     async def live(self, store: Callable[[Save], Awaitable[bool]]) -> None:
-        """Drive the provider, store the reply, and only then say that it has ended."""
-        driver = asyncio.create_task(self._drive())
+        """Drive the provider until the outcome is decided, and then end the run."""
+        ending, driver = self.ending, asyncio.create_task(self._drive())
         try:
-            await asyncio.shield(self._ending.outcome)
+            await ending.decided.wait()
         except asyncio.CancelledError:  # The event loop is closing.
-            self.interrupt()
+            ending.decide(SHUT_DOWN)
         driver.cancel()
         try:
-            await self._finish(self._ending.outcome.result(), store)
+            self.events.close()
+            for_staff = getattr(self._request.user, "is_staff", False)
+            if not await ending.finish(self.output, store, for_staff=for_staff):
+                self._broker.changed(self.output.topics)
         finally:
-            self.ended.set()
+            ending.announced.set()
 
-    async def afterwork(self) -> None:
-        """Price the run and tell the host, once nobody waits for it."""
-        await self._afterwork.finish(self.feed.reply, self._channel.usage)
+    async def post_run(self) -> None:
+        """Price the run and tell the host's receivers. No client waits for this."""
+        self._signals.send(signals.run_finished, reply=self.output.reply)
+        self._signals.run = None  # It refers back here, and a cycle would wait for the collector.
+        usage = self.output.record.usage
+        work = [*self._signals.sending, *([query(store_cost, self.id, usage)] if usage else [])]
+        for result in await asyncio.gather(*work, return_exceptions=True):
+            if isinstance(result, Exception):
+                logger.error("Work after run %s failed", self.id, exc_info=result)
 
     async def _drive(self) -> None:
-        ending = self._ending
+        ending, provider = self.ending, self._request.provider
         try:
-            self.feed.announce(self._begun.message)
-            run = self._afterwork.run = await self._run_context()
-            await self._take_events(run)
+            self.output.announce(self._new.message)
+            run = self._signals.run = await self._run_context()
+            current_run.set(run)
+            provider = provider or await load_provider(run.agent.provider)
+            await self._take_events(provider, run)
         except ProviderError as failure:
-            ending.say(raised(failure))
+            ending.report(outcome_of_exception(failure))
         except (Exception, BaseExceptionGroup, SystemExit, asyncio.CancelledError) as failure:
-            if ending.reached:
+            if ending.outcome:
                 return
             # The exception's own text may hold secrets, so only the admin gets it.
-            cause = failure if isinstance(failure, ProviderMistake) else type(failure).__name__
+            cause = type(failure).__name__
+            if isinstance(failure, ProviderMistake):
+                failure.args = (cause := f"{type(provider).__qualname__}.run() {failure}.",)
             stack = "".join(traceback.format_tb(failure.__traceback__))
             logger.error("Run %s failed with %s\n%s", self.id, cause, stack)
-            ending.say(ending.said or raised(failure))
-        await self._channel.copied()
-        ending.reach(ending.said or Outcome("completed"))
+            ending.report(ending.reported or outcome_of_exception(failure))
+        await self.events.copied()
+        ending.decide(ending.reported or COMPLETED)
 
     async def _run_context(self) -> RunContext:
-        session, message = self._begun.session, self._begun.message
-        depth = session.message_count - 2
+        session, message, history = self._new.session, self._new.message, []
+        if depth := session.message_count - 2:
+            history = await retry_while_db_is_down(query, read_past, session.pk, depth)
+        self.output.record.prompt_chars = sum(len(each.content) for each in (*history, message))
         return RunContext(
-            user=self._start.user,
+            user=self._request.user,
             session_id=session.key,
             thread_id=str(session.pk),
             run_id=self.id,
-            agent=self._agent,
-            channel=self._channel,
-            history=await retry_while_db_is_down(query, read_past, session.pk, depth)
-            if depth
-            else [],
+            agent=self._new.agent,
+            channel=self.events,
+            history=[_past(each) for each in history],
             attachments=[StoredFile(upload) for upload in message.attachments],
-            page=self._start.page,
+            page=self._new.page,
+            scope=session.scope,
         )
 
-    async def _take_events(self, run: RunContext) -> None:
-        current_run.set(run)
-        provider = self._start.provider or await load_provider(self._agent.provider)
-        events = events_of(
-            provider,
-            self._begun.message.content,
-            session_id=run.session_id,
-            agent_name=self._start.request.agent_name or None,
-            user=run.user,
-            history=run.history,
-            attachments=run.attachments,
-            run=run,
-        )
-        feed, ending, tokens = self.feed, self._ending, self.feed.tokens
+    async def _take_events(self, provider: BaseProvider, run: RunContext) -> None:
+        events = _call(provider, self._new.message.content, self._request.send.agent_name, run)
+        output, ending, tokens = self.output, self.ending, self.output.tokens
         taken = 0
         try:
-            async with ending.winding_down():
+            async with ending.limiting_cleanup():
                 async for event in events:
                     taken += 1
-                    if ending.reached:
+                    if ending.outcome:
                         break
                     try:
                         token = event.token if event.type is CONTENT else None
                     except AttributeError:  # It is no event, as `_take` will say.
                         token = None
-                    if type(token) is not str or ending.said:
+                    if type(token) is not str or ending.reported:
                         await self._take(provider, event)
-                    elif tokens and feed.lane is ANSWER:  # The path of nearly every token.
+                    elif tokens and output.lane is ANSWER:  # The path of nearly every token.
                         tokens.append(token)
                     elif token:
-                        feed.add(token, ANSWER)
-                    if taken % TURN == 0:
-                        feed.flush()
+                        output.add(token, ANSWER)
+                    if taken % YIELD_EVERY == 0:
+                        output.flush()
                         await asyncio.sleep(0)
         finally:
             if close := getattr(events, "aclose", None):
                 await close()
 
-    async def _take(self, provider: Any, event: RunEvent) -> None:
-        kind = type_of(provider, event)
-        await self._channel.emit(event)
+    async def _take(self, provider: Any, event: Any) -> None:
+        """Any class with a `RunEvent`'s fields will do, such as PraisonAIUI's own."""
+        if not (hasattr(event, "type") and hasattr(event, "token")):
+            name = type(event).__name__
+            raise ProviderMistake(f"yielded a {name}, not a RunEvent. Text is RunEvent.text(token)")
+        try:
+            kind = RunEventType(event.type)
+        except ValueError:
+            raise ProviderMistake("yielded an event whose type is no RunEventType") from None
+        await self.events.emit(event)
         # Providers written for PraisonAIUI wait to be handed their answer.
         if kind is RunEventType.RUN_PAUSED and hasattr(provider, "submit_ask_response"):
-            await provider.submit_ask_response(self._begun.session.key, self.id, event.result or "")
+            await provider.submit_ask_response(self._new.session.key, self.id, event.result or "")
         if event.token is None:
-            await asyncio.sleep(0)  # Other chats get a turn, should this provider never wait.
+            await asyncio.sleep(0)  # For other chats, in case this provider never waits.
 
-    async def _finish(self, outcome: Outcome, store: Callable[[Save], Awaitable[bool]]) -> None:
-        feed, record = self.feed, self.feed.record
-        self._channel.close(outcome.status)
-        hint = outcome.hint if getattr(self._start.user, "is_staff", False) else ""
-        error = f"{outcome.error} {hint}".strip()
-        ended, end = feed.fold.ending(outcome.status, outcome.content, error)
-        last = (
-            [feed.channel_traffic("channel_response", ended.content), end]
-            if ended.platform
-            else [end]
-        )
-        ended.seq += len(last)
-        record.error_detail = f"{outcome.hint}\n\n{outcome.detail}".strip()
-        if usage := self._channel.usage:
-            record.model = usage[-1].model
-            record.input_tokens = sum(call.input_tokens for call in usage)
-            record.output_tokens = sum(call.output_tokens for call in usage)
-        if outcome.status == "cancelled" and (run := self._afterwork.run):
-            record.estimated_tokens = estimated_tokens(run.history, self._begun.message, ended)
+
+class _Signals:
+    """Sends the host's signals, without waiting for their receivers."""
+
+    def __init__(self) -> None:
+        self.run: RunContext | None = None
+        """The host hears nothing of a run that ends before it has one."""
+        self.sending: list[asyncio.Task[None]] = []
+
+    def tool_ended(self, card: ToolPart) -> None:
+        self.send(signals.tool_called, call=card)
+
+    def send(self, signal: Signal, **arguments: Any) -> None:
+        def call_receivers(run: RunContext) -> None:
+            signal.send_robust(Run, run=run, **arguments)
+            release_connections(pooled_only=False)  # `send_robust` hides the error of a lost one.
+
+        if self.run and signal.has_listeners(Run):
+            sending = receivers(call_receivers, self.run)
+            self.sending.append(asyncio.create_task(sending, context=self.run.variables()))
+
+
+def _call(
+    provider: BaseProvider, message: str, agent_name: str | None, run: RunContext
+) -> AsyncIterator[Any]:
+    context: dict[str, Any] = {"session_id": run.session_id, "agent_name": agent_name or None}
+    context |= {
+        "user": run.user,
+        "history": run.history,
+        "attachments": run.attachments,
+        "run": run,
+    }
+    try:
+        events: Any = provider.run(message, **context)
+    except TypeError:
         try:
-            stored = await retry_while_db_is_down(store, feed.final_save(ended))
-        except Exception:
-            # Its lease will run out, and it will end as it was last checkpointed.
-            logger.exception("Run %s could not be stored", self.id)
-            stored = False
-        if stored:
-            feed.finish(ended, last)
-        else:
-            feed.reply.status = "interrupted"
-            self._hub.changed(feed.topic)
-        logger.info("Run %s %s", self.id, feed.reply.status)
+            signature(provider.run).bind(message, **context)
+        except TypeError:
+            fault = "must take (message, *, session_id=None, agent_name=None, **context)"
+            raise ProviderMistake(fault) from None
+        raise
+    if hasattr(events, "__aiter__"):
+        return events
+    if isinstance(events, Coroutine):
+        events.close()
+    raise ProviderMistake("must be an async generator: an `async def` that yields each RunEvent")
+
+
+def _past(message: ChatMessage) -> PastMessage:
+    if message.role == "user":
+        uploads = [StoredFile(upload) for upload in message.attachments]
+        return PastMessage("user", message.content, attachments=uploads)
+    by_team = all(part.agent_name for part in message.each(TextPart))
+    steps: list[str | PastToolCall] = []
+    for part in message.parts:
+        if isinstance(part, TextPart) and (by_team or not part.agent_name):
+            steps.append(part.text)
+        elif isinstance(part, ToolPart):
+            # A denied call has a result that says so. Only one that was cut off has none.
+            status = "failed" if part.status == "cancelled" and part.result else part.status
+            call = (part.tool_call_id, part.name, part.args, status, part.result)
+            steps.append(PastToolCall(*call, stored_images(part.elements)))
+    of_tools = {element["id"] for card in message.each(ToolPart) for element in card.elements}
+    own = (part.element for part in message.each(ElementPart) if part.element["id"] not in of_tools)
+    return PastMessage(
+        "assistant",
+        message.content,
+        message.status,
+        steps,
+        stored_images(own),
+        message.run_id or "",
+    )

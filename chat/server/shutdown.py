@@ -1,31 +1,24 @@
-"""Starts the engine with the server, and gives live runs their grace when that is told to stop."""
+"""Gives live runs their grace when the server is told to stop."""
 
 import asyncio
 import signal
-import sys
 import threading
 from collections.abc import Awaitable, Callable
-from contextvars import Context
 from functools import cache, partial
 from typing import Any
 from weakref import WeakSet
 
 from django_aiui.chat.runs.engine import engine
+from django_aiui.chat.server import daphne
 
-LAST_WORDS = 3.0
+RESPONSE_GRACE = 3.0
 """Seconds for HTTP requests to be answered in, once the runs have ended."""
 
-answering: WeakSet[Any] = WeakSet()
-"""The tasks that answer HTTP requests."""
-
-
-@cache
-def _runs_ended(loop: asyncio.AbstractEventLoop) -> asyncio.Task[None]:
-    return loop.create_task(engine().shut_down(), context=Context())
+http_tasks: WeakSet[Any] = WeakSet()
 
 
 def _on_stop_signal(stop: Callable[[Callable[[], Any]], Awaitable[None]]) -> None:
-    """Have `stop` take the first signal. It is given the server's own handling, to call in time."""
+    """Have `stop` take the first signal. It is given the server's own handler, to call in time."""
     loop, stopping = asyncio.get_running_loop(), []
 
     def handle(servers_own: Any, number: int, frame: Any) -> None:
@@ -39,31 +32,18 @@ def _on_stop_signal(stop: Callable[[Callable[[], Any]], Awaitable[None]]) -> Non
                 signal.signal(number, partial(handle, servers_own))
 
 
-def _reactor() -> Any:
-    return sys.modules.get("twisted.internet.reactor")
-
-
-def start_with_daphne(wake: Callable[[], None]) -> None:
-    """daphne has no lifespan, so this asks Twisted, beneath it, when it has started."""
-    if reactor := _reactor():
-        reactor.callWhenRunning(reactor.callLater, 0, wake)
-
-
 @cache
-def hook_into_daphne(loop: asyncio.AbstractEventLoop) -> None:
-    if (reactor := _reactor()) and reactor.running:
-        _on_stop_signal(_stop_daphne)
+def handle_daphnes_stop() -> None:
+    _on_stop_signal(_stop_daphne)
 
 
 async def _stop_daphne(stop_server: Callable[[], Any]) -> None:
-    """Left to itself, it cancels every request at once, and listens until it exits."""
+    """Left to itself, daphne cancels every request at once, and listens until it exits."""
     try:
-        for reader in _reactor().getReaders():
-            if hasattr(reader, "stopListening"):
-                reader.stopListening()
-        await _runs_ended(asyncio.get_running_loop())
-        if answering:
-            await asyncio.wait(answering, timeout=LAST_WORDS)
+        daphne.stop_listening()
+        await engine().shut_down()
+        if http_tasks:
+            await asyncio.wait(http_tasks, timeout=RESPONSE_GRACE)
     finally:
         stop_server()
 
@@ -71,7 +51,7 @@ async def _stop_daphne(stop_server: Callable[[], Any]) -> None:
 async def _stop_beside(stop_server: Callable[[], Any]) -> None:
     """uvicorn tells the lifespan only after its requests have ended, and those wait for runs."""
     stop_server()
-    await _runs_ended(asyncio.get_running_loop())
+    await engine().shut_down()
 
 
 async def lifespan(application: Any, scope: Any, receive: Any, send: Any) -> None:
@@ -85,7 +65,7 @@ async def lifespan(application: Any, scope: Any, receive: Any, send: Any) -> Non
         if message["type"] == "lifespan.startup":
             _on_stop_signal(_stop_beside)
         else:
-            await _runs_ended(asyncio.get_running_loop())
+            await engine().shut_down()
         return message
 
     try:

@@ -3,18 +3,19 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.messages.parts import ChatMessage, ElementPart, Role, Status, ToolPart
-from django_aiui.chat.messages.protocol import part_json, parts_from_json
+from django_aiui.chat.messages.parts import ChatMessage, ElementPart, ToolPart
+from django_aiui.chat.messages.protocol import parts_from_json
 from django_aiui.chat.models import Element, Message, Session, ToolCall
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
 
 PAGE_SIZE = 50
+MAX_PAST_MESSAGES = 200
 
 
 @dataclass
@@ -40,6 +41,13 @@ def read_range(
     return _with_siblings(chosen, ordered)
 
 
+def read_past(session_pk: UUID, end: int) -> list[ChatMessage]:
+    """The newest whole turns above depth `end`, for a provider."""
+    start = max(0, end - MAX_PAST_MESSAGES)
+    messages = read_range(session_pk, start, end)
+    return messages[1:] if start and messages and messages[0].role != "user" else messages
+
+
 def branch_through(message: Message) -> list[UUID]:
     """The messages from the first one, through `message`, to the newest one below it."""
     tree = Message.objects.filter(session=message.session_id).order_by("created_at", "depth")
@@ -49,8 +57,8 @@ def branch_through(message: Message) -> list[UUID]:
         if parent in below:
             below.add(pk)
             path = [pk]
-    while parent := parents[path[-1]]:
-        path.append(parent)
+    while above := parents.get(path[-1]):
+        path.append(above)
     return path[::-1]
 
 
@@ -64,9 +72,14 @@ def message_in(session: Session, message_id: UUID | str) -> Message:
     return _found(session.messages.filter(pk=message_id).first())
 
 
-def find_message(owner: Owner, message_id: UUID | str) -> Message:
-    owned = Message.objects.filter(session__in=Session.objects.owned_by(owner))
-    return _found(owned.select_related("session").filter(pk=message_id).first())
+def find_message(owner: Owner, message_id: UUID | str, *, to_write: bool = False) -> Message:
+    sessions = Session.objects.writable_by if to_write else Session.objects.readable_by
+    messages = Message.objects.filter(session__in=sessions(owner)).select_related("session")
+    return _found(messages.filter(pk=message_id).first())
+
+
+def read_message_by_id(owner: Owner, message_id: UUID | str) -> ChatMessage:
+    return read_message(find_message(owner, message_id))
 
 
 def _found(row: Message | None) -> Message:
@@ -98,18 +111,13 @@ CALL_COLUMNS = [
     "full_url",
     "duration_ms",
 ]
-SAME_NAME = ["attachments", "agent_name", "client_id", "rating", "comment", "platform", "sender"]
-
-
-def changing_columns(message: ChatMessage) -> dict[str, Any]:
-    """The columns that a run rewrites."""
-    return {
-        "status": message.status,
-        "content": message.content,
-        "parts": [part_json(part) for part in message.parts],
-        "error": message.error,
-        "seq": message.seq,
-    }
+SAME_NAME = [
+    *("role", "status", "error", "seq", "attachments", "agent_name"),
+    *("client_id", "rating", "comment", "platform", "sender"),
+]
+"""The columns that a `ChatMessage` has too."""
+CHANGING_COLUMNS = ["status", "content", "parts", "error", "seq"]
+"""Those that a run rewrites."""
 
 
 def message_row(message: ChatMessage, session_pk: UUID, depth: int) -> Message:
@@ -118,10 +126,9 @@ def message_row(message: ChatMessage, session_pk: UUID, depth: int) -> Message:
         session_id=session_pk,
         parent_id=UUID(message.parent_id) if message.parent_id else None,
         depth=depth,
-        role=message.role,
         created_at=message.timestamp,
-        **changing_columns(message),
-        **{name: getattr(message, name) for name in SAME_NAME},
+        parts=[part.as_json() for part in message.parts],
+        **{name: getattr(message, name) for name in ("content", *SAME_NAME)},
     )
 
 
@@ -182,13 +189,9 @@ def _from_row(row: Message, calls: list[dict[str, Any]], elements: Iterable[Any]
     message_id = str(row.pk)
     return ChatMessage(
         message_id=message_id,
-        role=cast(Role, row.role),
         timestamp=row.created_at,
-        status=cast(Status, row.status),
         parts=parts_from_json(row.parts, calls, elements),
-        error=row.error,
         parent_id=str(row.parent_id) if row.parent_id else None,
         run_id=message_id if row.seq else None,
-        seq=row.seq,
         **{name: getattr(row, name) for name in SAME_NAME},
     )

@@ -7,26 +7,26 @@ from typing import Any, Self
 from uuid import UUID, uuid4
 
 from asgiref.sync import sync_to_async
-from django.db import connection, connections, transaction
+from django.db import connections
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.messages.fold import Fold
 from django_aiui.chat.messages.labels import one_line
 from django_aiui.chat.messages.parts import ChatMessage, ElementPart
-from django_aiui.chat.models import Run
+from django_aiui.chat.models import Run, Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import Chat, parse
-from django_aiui.chat.store.changes import changing, rename
 from django_aiui.chat.store.history import element_row, message_row, store_details
-from django_aiui.chat.store.leases import interrupt_abandoned
 from django_aiui.chat.store.quotas import check_storage
-from django_aiui.chat.store.sessions import open_session
-from django_aiui.chat.store.starts import TITLE_CHARS
+from django_aiui.chat.store.saves import interrupt_abandoned
+from django_aiui.chat.store.sessions import TITLE_CHARS, changing, open_session
+from django_aiui.db import atomic, connection, release_connections
 from django_aiui.media.collecting import Collector
 from django_aiui.media.shapes import Element, settled
 from django_aiui.providers.context import current_run
+from django_aiui.scope import checked_scope, enter_scope
 
 POLL = 0.2
 
@@ -45,11 +45,11 @@ class StoredMessage(ChatMessage):
         return [part.element for part in self.each(ElementPart)]
 
 
-def owner_for(user: Any) -> Owner:
+def owner_for(user: Any, scope: str | None) -> Owner:
     """The owner that Python code names."""
     if getattr(user, "pk", None) is None or not user.is_active:
         raise Refusal("unauthenticated", _("user: give a saved, active user."))
-    return Owner.of_user(user)
+    return Owner.of_user(user, checked_scope(scope))
 
 
 def post_message(
@@ -60,26 +60,29 @@ def post_message(
     elements: Iterable[Any] = (),
     agent: str = "",
     wait: float | None = None,
+    scope: str | None = None,
 ) -> StoredMessage:
     """Add an assistant's message to a session of `user`, which is made if it is new.
 
     While a reply is being made there, this waits for its end: for at most `wait` seconds if
     that is given, and not at all inside `atomic()`. Then it raises the `Refusal` `busy`.
     """
-    owner = owner_for(user)
+    owner = owner_for(user, scope)
     chat = parse(Chat, {"content": content, "session_id": session_id, "agent_name": agent})
     given = [elements] if isinstance(elements, dict | str | bytes) else list(elements)
     if not (chat.content.strip() or given):
         raise Refusal("invalid", _("The message is empty."))
     deadline = time.monotonic() + (float("inf") if wait is None else wait)
-    while True:
-        try:
-            return _post(owner, chat, given)
-        except Refusal as refusal:
-            # The run could not end while this transaction holds a lock that it needs.
-            if refusal.code != "busy" or connection.in_atomic_block or time.monotonic() > deadline:
-                raise
-        _wait_for_end(owner, chat.session_id, deadline)
+    # The run could not end while the caller's transaction holds a lock that it needs.
+    may_wait = not connection().in_atomic_block
+    with enter_scope(owner.scope):
+        while True:
+            try:
+                return _post(owner, chat, given)
+            except Refusal as refusal:
+                if refusal.code != "busy" or not may_wait or time.monotonic() > deadline:
+                    raise
+            _wait_for_end(owner, chat.session_id, deadline)
 
 
 async def apost_message(content: str = "", **options: Any) -> StoredMessage:
@@ -96,16 +99,17 @@ async def apost_message(content: str = "", **options: Any) -> StoredMessage:
 
 
 def _wait_for_end(owner: Owner, key: str | None, deadline: float) -> None:
-    live = Run.objects.live().filter(account=owner.account, session__key=key)
+    live = Run.objects.live().filter(session__in=Session.objects.writable_by(owner).filter(key=key))
     if (caller := current_run.get(None)) and live.filter(pk=UUID(caller.run_id)).exists():
         text = _("A run cannot post into its own session. Use say() or Message.send().")
         raise Refusal("busy", text)
     while live.exists() and time.monotonic() <= deadline:
+        release_connections()
         time.sleep(POLL)
         interrupt_abandoned("", ())  # No server may be left to do it.
 
 
-@transaction.atomic
+@atomic()
 def _post(owner: Owner, chat: Chat, given: list[Any]) -> StoredMessage:
     session = open_session(owner, chat.session_id)
     with changing(session):
@@ -127,8 +131,8 @@ def _post(owner: Owner, chat: Chat, given: list[Any]) -> StoredMessage:
         message_row(message, session.pk, session.message_count).save(force_insert=True)
         store_details([], [element_row(message, part) for part in message.each(ElementPart)])
         session.head, session.message_count = pk, session.message_count + 1
-        if not session.title:
-            rename(session, one_line(chat.content, TITLE_CHARS))
+        session.title = session.title or one_line(chat.content, TITLE_CHARS)
+        session.updated_at = message.timestamp
     return message
 
 

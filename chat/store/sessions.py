@@ -1,18 +1,33 @@
-"""Finds, lists and creates an owner's sessions."""
+"""Finds, lists, makes and deletes sessions, and makes the changes that no run makes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from typing import Any
 from uuid import UUID, uuid4
 
+from django.db import IntegrityError, transaction
+from django.db.models.signals import post_delete, pre_delete
+from django.dispatch import Signal, receiver
 from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.messages import protocol
-from django_aiui.chat.models import Session
+from django_aiui.chat.models import Message, Run, Session
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.refusals import Refusal, busy, no_such_session, session_deleted
+from django_aiui.chat.store.history import branch_through
 from django_aiui.chat.store.search import matching
+from django_aiui.db import atomic, connection
 from django_aiui.values import clean_text
+
+TITLE_CHARS = 60
+
+session_changed = Signal()
+"""A change that no run made has been committed. Argument: `session`."""
 
 
 @dataclass
@@ -22,26 +37,35 @@ class SessionPage:
     """The cursor of the next page, if there is one."""
 
 
-def find_session(owner: Owner, key: str) -> Session:
-    try:
-        return Session.objects.owned_by(owner).get(key=clean_text(key))
-    except Session.DoesNotExist:
-        raise Refusal("not_found", _("There is no such session.")) from None
+def find_session(owner: Owner, key: str, *, to_write: bool = False) -> Session:
+    sessions = Session.objects.writable_by if to_write else Session.objects.readable_by
+    if session := sessions(owner).filter(key=clean_text(key)).first():
+        return session
+    raise no_such_session()
 
 
-def open_session(owner: Owner, key: str | None = None) -> Session:
-    """The owner's session of that name, made if it is new."""
-    return Session.objects.get_or_create(
-        account=owner.account, key=key or str(uuid4()), defaults={"user_id": owner.user.pk}
-    )[0]
+def new_session(owner: Owner, key: str) -> Session:
+    """Not yet saved."""
+    return Session(scope=owner.scope, account=owner.account, user_id=owner.user.pk, key=key)
+
+
+def open_session(owner: Owner, key: str | None = None, *, existing: bool = False) -> Session:
+    """The owner's session of that name. Unless it must be `existing`, it is made if it is new."""
+    session = new_session(owner, key or str(uuid4()))
+    stored = Session.objects.writable_by(owner).filter(key=session.key)
+    if not (existing or stored.exists()):
+        with suppress(IntegrityError), atomic():  # Another request may make it first.
+            session.save(force_insert=True)
+    if found := stored.first():
+        return found
+    raise session_deleted()
 
 
 def list_sessions(
     owner: Owner, query: str = "", before: str | None = None, limit: int = 50
 ) -> SessionPage:
     """Newest first. Each word of `query` must be in the title or in some message."""
-    sessions = Session.objects.owned_by(owner).order_by("-updated_at", "-pk")
-    sessions = matching(sessions, query)
+    sessions = matching(Session.objects.readable_by(owner), query).order_by("-updated_at", "-pk")
     if before:
         updated_at, pk = _position(before)
         sessions = sessions.filter(updated_at__lte=updated_at)
@@ -71,3 +95,76 @@ def _position(cursor: str) -> tuple[datetime, UUID]:
         return datetime.fromisoformat(updated_at), UUID(pk)
     except ValueError:
         raise Refusal("invalid", _("before: this is not a cursor from an earlier page.")) from None
+
+
+@contextmanager
+def changing(session: Session) -> Iterator[None]:
+    """Change the messages of a session that has no live run. Its subscribers get a snapshot.
+
+    `session` is fresh and locked inside the block, and is saved after it.
+    """
+    with atomic():
+        session.refresh_from_db(from_queryset=Session.objects.locked())
+        if session.runs.live().exists():
+            raise busy()
+        yield
+        session.revision, session.seq = session.revision + 1, 0
+        session.save()
+        _announce(session)
+
+
+def show_branch(message: Message) -> None:
+    """Show the branch through `message`."""
+    session = message.session
+    with changing(session):
+        path = branch_through(message)
+        shown = set(session.messages.filter(active=True).values_list("pk", flat=True))
+        Message.objects.filter(pk__in=shown.difference(path)).update(active=False)
+        Message.objects.filter(pk__in=set(path) - shown).update(active=True)
+        session.head, session.message_count = path[-1], len(path)
+
+
+def rate(message: Message, rating: str, comment: str) -> None:
+    message.rating, message.comment = rating, comment if rating else ""
+    Message.objects.filter(pk=message.pk).update(rating=rating, comment=message.comment)
+    _announce(message.session)
+
+
+def rename(session: Session, title: str) -> None:
+    session.title = " ".join(title.split())
+    Session.objects.filter(pk=session.pk).update(title=session.title)
+    _announce(session)
+
+
+def delete_session(session: Session) -> None:
+    with atomic():
+        if stored := _lock_for_deletion(session):  # Before Django lists what to delete.
+            stored.delete()
+
+
+def _lock_for_deletion(session: Session) -> Session | None:
+    """Keep others from adding rows to the session, and give it as it is stored now.
+
+    The order cannot deadlock: a checkpoint locks the run first, and a new file its message.
+    """
+    live = Run.objects.live().filter(session=session.pk)
+    if live.update(stop_requested=True):
+        session.messages.select_for_update().filter(pk__in=live.values("pk")).first()
+    return Session.objects.select_for_update().filter(pk=session.pk).first()
+
+
+@receiver(pre_delete, sender=Session)
+def _delete_late_rows(instance: Session, **kwargs: Any) -> None:
+    """A row that came after Django listed what to delete would fail the deletion."""
+    stored = _lock_for_deletion(instance)
+    if stored and stored.revision != instance.revision:
+        instance.messages.all().delete()
+    elif instance.runs.live().exists():
+        instance.files.all().delete()
+
+
+@receiver(post_delete, sender=Session)
+def _announce(instance: Session, **kwargs: Any) -> None:
+    # A copy, because Django clears the key of a deleted instance.
+    send = partial(session_changed.send, Session, session=copy(instance))
+    transaction.on_commit(send, connection().alias)

@@ -1,42 +1,43 @@
-"""Stores the beginnings of runs: the user's message, an empty reply and the run's row."""
+"""Stores the starts of runs: the user's message, an empty reply and the run's row."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID, uuid4
 
-from django.db import DEFAULT_DB_ALIAS, IntegrityError, transaction
+from django.db import IntegrityError
 from django.db.models import Q
-from django.urls import get_script_prefix, set_script_prefix
+from django.urls import get_script_prefix, get_urlconf, set_script_prefix, set_urlconf
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.messages.labels import one_line
 from django_aiui.chat.messages.parts import ChatMessage, TextPart
 from django_aiui.chat.models import Message, Run, Session
-from django_aiui.chat.models.bulk import insert_rows, select_rows, update_rows
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.refusals import Refusal, busy
+from django_aiui.chat.refusals import Refusal, busy, session_deleted
 from django_aiui.chat.requests import Chat, Regenerate
 from django_aiui.chat.store.history import message_in, message_row, read_message
-from django_aiui.chat.store.leases import LEASE
-from django_aiui.chat.store.quotas import Admission
+from django_aiui.chat.store.leases import new_lease
+from django_aiui.chat.store.quotas import ALL_VISITORS, Meters
+from django_aiui.chat.store.sessions import TITLE_CHARS, new_session
+from django_aiui.db import atomic
 from django_aiui.media.models import Attachment
-from django_aiui.providers import BaseProvider
+from django_aiui.providers import AgentSpec, BaseProvider
+from django_aiui.values import is_small_json, strict_json
 
-TITLE_CHARS = 60
-ATTEMPTS = 3
-SESSION_FIELDS = [field.attname for field in Session._meta.concrete_fields]
+SESSION_COLUMNS = ["title", "agent_name", "updated_at", "head", "message_count", "revision", "seq"]
 
 
 @dataclass
-class Start:
-    """What a door asks of the engine."""
+class RunRequest:
+    """What an entry point asks of the engine."""
 
     owner: Owner
-    request: Chat | Regenerate
+    send: Chat | Regenerate
     actor: Any = None
     """Whose permissions apply, if not the owner's."""
     page: Mapping[str, Any] = field(default_factory=dict)
@@ -46,15 +47,15 @@ class Start:
     """Answers in place of the agent's own."""
     inherits_files: bool = True
     """Whether an edit also gets the attachments of the message that it replaces."""
-    language: str | None = field(default_factory=translation.get_language)
-    script_prefix: str = field(default_factory=get_script_prefix)
-    key: str = field(init=False)
 
     def __post_init__(self) -> None:
-        request = self.request
+        send = self.send
         # A repeated send that names no session must find the one that the first made.
-        seed = hashlib.sha256(request.client_id.encode()).digest() if request.client_id else None
-        self.key = request.session_id or str(UUID(bytes=seed[:16]) if seed else uuid4())
+        seed = hashlib.sha256(send.client_id.encode()).digest() if send.client_id else None
+        self.key = send.session_id or str(UUID(bytes=seed[:16]) if seed else uuid4())
+        # A batch serves many requests in one thread, and words errors and URLs for each.
+        self.language = translation.get_language()
+        self.script_prefix, self.urlconf = get_script_prefix(), get_urlconf()
 
     @property
     def user(self) -> Any:
@@ -62,10 +63,12 @@ class Start:
 
 
 @dataclass
-class Begun:
+class NewRun:
+    agent: AgentSpec
     session: Session
     message: ChatMessage
     reply: ChatMessage
+    page: Mapping[str, Any]
     branches: bool = False
     """Whether it takes the place of messages that were shown."""
     new_message: bool = True
@@ -78,43 +81,44 @@ class Repeated:
     run_id: str
 
 
-class Overtaken(Exception):
-    """A session changed between reading and writing it."""
+@dataclass
+class NeedsAgent:
+    """The send names no agent, and its chat was with this one. Look it up, and send again."""
+
+    name: str
 
 
-def begin_runs(engine_id: str, starts: list[tuple[Start, str]]) -> list[Begun | Repeated | Refusal]:
-    """Begin each start with the agent named beside it, in a constant number of queries.
+Start = NewRun | Repeated | NeedsAgent
 
-    Reading comes first and takes no lock. If another process gets in between, a constraint
-    or the session's revision says so, and the batch is planned again.
-    """
-    for _attempt in range(ATTEMPTS - 1):
-        try:
-            return _Batch(engine_id, starts).begin()
-        except (IntegrityError, Overtaken):
-            continue
-    return _Batch(engine_id, starts).begin()
+
+def store_starts(
+    worker: str, requests: list[tuple[RunRequest, AgentSpec | None]]
+) -> list[Start | Refusal]:
+    """Start each request with the agent beside it, in a constant number of queries."""
+    # A session that does not exist cannot be locked, so another process may make it first.
+    with suppress(IntegrityError), atomic():
+        return _Batch(worker, requests).store()
+    with atomic():
+        return _Batch(worker, requests).store()
 
 
 class _Batch:
-    def __init__(self, engine_id: str, starts: list[tuple[Start, str]]) -> None:
-        self.engine_id = engine_id
-        self.starts = starts
-        self.now = timezone.now()
-        accounts = {start.owner.account for start, _agent in starts}
-        keys = {start.key for start, _agent in starts}
-        rows = select_rows(Session, SESSION_FIELDS, account=accounts, key=keys)
-        found = [Session.from_db(DEFAULT_DB_ALIAS, SESSION_FIELDS, row) for row in rows]
+    def __init__(self, worker: str, requests: list[tuple[RunRequest, AgentSpec | None]]) -> None:
+        self.worker, self.requests, self.now = worker, requests, timezone.now()
+        owners = [request.owner for request, _agent in requests]
+        keys = {request.key for request, _agent in requests}
+        found = Session.objects.writable_by(*owners).filter(key__in=keys).locked()
         self.sessions = {(session.account, session.key): session for session in found}
-        self.titles = {session.pk: session.title for session in found}  # A rename has no revision.
-        live = select_rows(Run, ["session", "account"], account=accounts, ended_at=None)
+        accounts = {owner.account for owner in owners}
+        live = Run.objects.live().filter(account__in=accounts).values_list("session", "account")
         self.busy = {session_pk for session_pk, _account in live}
-        self.admission = Admission(accounts, Counter(account for _session_pk, account in live))
+        self.live_runs = Counter(account for _session_pk, account in live)
+        self.meters = Meters(accounts | {ALL_VISITORS for owner in owners if owner.anonymous})
         self.sent = self._sent_before()
 
     def _sent_before(self) -> dict[tuple[UUID, str], str]:
         """The run that each `client_id` started, which its reply carries."""
-        client_ids = {start.request.client_id for start, _agent in self.starts} - {None, ""}
+        client_ids = {request.send.client_id for request, _agent in self.requests} - {None, ""}
         if not (client_ids and self.sessions):
             return {}
         replies = Message.objects.filter(
@@ -125,139 +129,143 @@ class _Batch:
         )
         return {(s, c): str(pk) for s, c, pk in replies.values_list("session", "client_id", "pk")}
 
-    def begin(self) -> list[Begun | Repeated | Refusal]:
-        results: list[Begun | Repeated | Refusal] = []
-        for start, agent_name in self.starts:
-            set_script_prefix(start.script_prefix)
-            with translation.override(start.language):
+    def store(self) -> list[Start | Refusal]:
+        results: list[Start | Refusal] = []
+        for request, agent in self.requests:
+            set_script_prefix(request.script_prefix)
+            set_urlconf(request.urlconf)
+            with translation.override(request.language):
                 try:
-                    results.append(self._plan(start, agent_name))
+                    results.append(self._plan(request, agent))
                 except Refusal as refusal:
                     results.append(refusal)
-        if begun := [result for result in results if isinstance(result, Begun)]:
-            with transaction.atomic():
-                self.admission.record()
-                self._write_sessions([each.session for each in begun])
-                self._write_messages(begun)
+        if runs := [result for result in results if isinstance(result, NewRun)]:
+            self._write(runs)
         return results
 
-    def _plan(self, start: Start, agent_name: str) -> Begun | Repeated:
-        owner, request = start.owner, start.request
-        client_id = request.client_id or ""
-        session = self.sessions.get((owner.account, start.key)) or Session(
-            account=owner.account, key=start.key, user_id=owner.user.pk, created_at=self.now
-        )
+    def _plan(self, request: RunRequest, agent: AgentSpec | None) -> Start:
+        owner, send, client_id = request.owner, request.send, request.send.client_id or ""
+        if send.existing and (owner.account, request.key) not in self.sessions:
+            raise session_deleted()
+        session = self.sessions.get((owner.account, request.key)) or new_session(owner, request.key)
         if run_id := self.sent.get((session.pk, client_id)):
             return Repeated(run_id)
         if session.pk in self.busy:
             raise busy()
-        reply = self._message(start, "assistant", status="running", agent_name=agent_name, seq=1)
-        reply.run_id = reply.message_id
-        if isinstance(request, Regenerate):
-            begun, depth = self._regenerate(session, request, reply)
-        else:
-            begun, depth = self._chat(session, start, request, reply)
-        self.admission.admit(owner)
+        old_reply = None
+        if isinstance(send, Regenerate):
+            old_reply = _shown(session, send.message_id, "assistant")
+        last_agent = (old_reply and old_reply.agent_name) or session.agent_name
+        if agent is None or (not send.agent_name and last_agent not in ("", agent.name)):
+            return NeedsAgent(last_agent)
 
-        message = begun.message
+        reply = self._message(request, "assistant", status="running", agent_name=agent.name, seq=1)
+        reply.run_id = reply.message_id
+        if old_reply:
+            run, depth = _regenerate(agent, session, old_reply, reply, request.page)
+        else:
+            assert isinstance(send, Chat)
+            message, depth = self._user_message(session, request, send)
+            run = NewRun(agent, session, message, reply, request.page, bool(send.edit_of))
+        self.meters.admit(owner, self.live_runs)
+
+        message = run.message
         reply.parent_id = message.message_id
-        named = message.content.strip() or ", ".join(
-            each["filename"] for each in message.attachments
-        )
-        session.title = session.title or one_line(named, TITLE_CHARS)
-        session.agent_name, session.updated_at = agent_name, self.now
+        files = ", ".join(each["filename"] for each in message.attachments)
+        session.title = session.title or one_line(message.content.strip() or files, TITLE_CHARS)
+        session.agent_name, session.updated_at = agent.name, timezone.now()
         session.head, session.message_count = UUID(reply.message_id), depth + 1
-        session.revision, session.seq, session.writer = session.revision + 1, 1, self.engine_id
-        self.sessions[owner.account, start.key] = session
+        session.revision, session.seq = session.revision + 1, 1
+        self.sessions[owner.account, request.key] = session
         self.busy.add(session.pk)
         if client_id:
             self.sent[session.pk, client_id] = reply.message_id
-        return begun
+        return run
 
-    def _message(self, start: Start, role: Any, **fields: Any) -> ChatMessage:
+    def _message(self, request: RunRequest, role: Any, **fields: Any) -> ChatMessage:
         return ChatMessage(
             message_id=str(uuid4()),
             role=role,
             timestamp=self.now,
-            client_id=start.request.client_id or "",
-            platform=start.platform,
-            sender=start.sender,
+            client_id=request.send.client_id or "",
+            platform=request.platform,
+            sender=request.sender,
             **fields,
         )
 
-    def _chat(
-        self, session: Session, start: Start, request: Chat, reply: ChatMessage
-    ) -> tuple[Begun, int]:
-        """The beginning, and the depth of its reply."""
-        message = self._message(
-            start, "user", parent_id=str(session.head) if session.head else None
-        )
-        depth = session.message_count
-        if request.edit_of:
-            old, depth = _beside(message, _shown(session, request.edit_of, "user"))
+    def _user_message(
+        self, session: Session, request: RunRequest, chat: Chat
+    ) -> tuple[ChatMessage, int]:
+        """The message, and the depth of its reply."""
+        parent_id = str(session.head) if session.head else None
+        message, depth = self._message(request, "user", parent_id=parent_id), session.message_count
+        if chat.edit_of:
+            row = _shown(session, chat.edit_of, "user")
+            old, depth = _add_version(message, row), row.depth
             message.parent_id = old.parent_id
-            message.attachments = old.attachments if start.inherits_files else []
+            message.attachments = old.attachments if request.inherits_files else []
         have = {each["id"] for each in message.attachments}
-        ids = [pk for pk in dict.fromkeys(request.attachment_ids or ()) if str(pk) not in have]
-        if ids:
-            uploads = Attachment.objects.filter(session=session.pk, uploaded=True).in_bulk(ids)
+        if ids := [pk for pk in dict.fromkeys(chat.attachment_ids or ()) if str(pk) not in have]:
+            files = Attachment.objects.filter(session=session.pk, uploaded=True)
+            uploads = files.select_for_update().in_bulk(ids)
             if len(uploads) < len(ids):
                 raise Refusal("not_found", _("An attachment is not among this chat's uploads."))
             message.attachments = [*message.attachments, *(uploads[pk].info() for pk in ids)]
-        if not (request.content.strip() or message.attachments):
+        if not (chat.content.strip() or message.attachments):
             raise Refusal("invalid", _("The message is empty."))
-        message.parts = [TextPart(id=1, text=request.content)] if request.content else []
-        return Begun(session, message, reply, branches=bool(request.edit_of)), depth + 1
+        message.parts = [TextPart(id=1, text=chat.content)] if chat.content else []
+        return message, depth + 1
 
-    def _regenerate(
-        self, session: Session, request: Regenerate, reply: ChatMessage
-    ) -> tuple[Begun, int]:
-        row = _shown(session, request.message_id, "assistant")
-        if row.parent is None or row.parent.role != "user":
-            raise Refusal("invalid", _("This message answers nothing, so it cannot be made again."))
-        _old, depth = _beside(reply, row)
-        message = read_message(row.parent)
-        return Begun(session, message, reply, branches=True, new_message=False), depth
-
-    def _write_sessions(self, sessions: list[Session]) -> None:
-        names = ("agent_name", "updated_at", "head", "message_count", "revision", "seq", "writer")
-        old = [session for session in sessions if not session._state.adding]
-        changes = [
-            (
-                {"id": s.pk, "revision": s.revision - 1, "title": self.titles[s.pk]},
-                {name: getattr(s, name) for name in (*names, "title")},
-            )
-            for s in old
-        ]
-        if update_rows(Session, changes) < len(old):
-            raise Overtaken
-        insert_rows([session for session in sessions if session._state.adding])
-
-    def _write_messages(self, begun: list[Begun]) -> None:
-        messages, runs = [], []
-        for each in begun:
-            session = each.session
-            new = [each.message, each.reply] if each.new_message else [each.reply]
-            first = session.message_count - len(new)
-            if each.branches:
-                session.messages.filter(depth__gte=first).update(active=False)
-            messages += [message_row(m, session.pk, depth) for depth, m in enumerate(new, first)]
-            if ids := [upload["id"] for upload in each.message.attachments]:
+    def _write(self, runs: list[NewRun]) -> None:
+        self.meters.save("minute", "messages")
+        # One statement for all. A stored session is locked, so this cannot undo another's change.
+        Session.objects.bulk_create(
+            [run.session for run in runs],
+            update_conflicts=True,
+            unique_fields=["id"],
+            update_fields=SESSION_COLUMNS,
+        )
+        messages = []
+        for run in runs:
+            session, depth = run.session, run.session.message_count - 1
+            if run.branches:
+                session.messages.filter(depth__gte=depth - run.new_message).update(active=False)
+            if run.new_message:
+                messages.append(message_row(run.message, session.pk, depth - 1))
+                messages[-1].page = _storable(run.page)
+            messages.append(message_row(run.reply, session.pk, depth))
+            if ids := [upload["id"] for upload in run.message.attachments]:
                 unsent = Attachment.objects.filter(pk__in=ids, message=None)
-                unsent.update(message=each.message.message_id)
-            runs.append(
-                Run(
-                    message_id=session.head,
-                    session_id=session.pk,
-                    account=session.account,
-                    agent_name=session.agent_name,
-                    started_at=self.now,
-                    owner=self.engine_id,
-                    lease_until=self.now + LEASE,
-                )
+                unsent.update(message=run.message.message_id)
+        Message.objects.bulk_create(messages)
+        Run.objects.bulk_create(
+            Run(
+                message_id=run.session.head,
+                session_id=run.session.pk,
+                account=run.session.account,
+                agent_name=run.agent.name,
+                started_at=self.now,
+                **new_lease(self.worker),
             )
-        insert_rows(messages)
-        insert_rows(runs)
+            for run in runs
+        )
+
+
+def _regenerate(
+    agent: AgentSpec, session: Session, old: Message, reply: ChatMessage, page: Mapping[str, Any]
+) -> tuple[NewRun, int]:
+    """Tools get the page on which the question was asked, if that was stored."""
+    if old.parent is None or old.parent.role != "user":
+        raise Refusal("invalid", _("This message answers nothing, so it cannot be made again."))
+    _add_version(reply, old)
+    page = page if old.parent.page is None else old.parent.page
+    question = read_message(old.parent)
+    return NewRun(agent, session, question, reply, page, True, new_message=False), old.depth
+
+
+def _storable(page: Mapping[str, Any]) -> Any:
+    """None for a page that `run_agent` was given with Python objects in it."""
+    return strict_json(page) if is_small_json(dict(page), room=1_000_000) else None
 
 
 def _shown(session: Session, message_id: UUID, role: str) -> Message:
@@ -268,8 +276,8 @@ def _shown(session: Session, message_id: UUID, role: str) -> Message:
     return row
 
 
-def _beside(new: ChatMessage, row: Message) -> tuple[ChatMessage, int]:
-    """Make `new` the latest version of the message in `row`; give that message and its depth."""
+def _add_version(new: ChatMessage, row: Message) -> ChatMessage:
+    """Make `new` the latest version of the message in `row`, and give that message."""
     old = read_message(row)
     new.siblings = [*(old.siblings or [old.message_id]), new.message_id]
-    return old, row.depth
+    return old

@@ -1,4 +1,4 @@
-"""Everything that is kept about one user, as a zip."""
+"""Everything that is kept about one user, in every scope, as a zip."""
 
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
@@ -12,7 +12,7 @@ from django_aiui.chat.owners import Owner
 from django_aiui.chat.transfer import reading
 from django_aiui.chat.transfer.as_json import json_chunks
 from django_aiui.chat.transfer.as_markdown import markdown_chunks
-from django_aiui.chat.transfer.names import file_name, session_name
+from django_aiui.chat.transfer.reading import file_name, session_name
 
 RUN_FIELDS = (
     *("agent_name", "status", "started_at", "ended_at", "duration_ms"),
@@ -22,7 +22,7 @@ RUN_FIELDS = (
 
 def write_archive(owner: Owner, file: IO[bytes]) -> tuple[int, int]:
     """Gives the number of sessions, and that of the files which storage has lost."""
-    sessions = list(Session.objects.owned_by(owner).order_by("created_at", "pk"))
+    sessions = list(Session.objects.filter(account=owner.account).order_by("created_at", "pk"))
     lost = 0
     # Most of the bytes are media, on which more effort gains nothing.
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
@@ -51,7 +51,7 @@ def _write_session(archive: ZipFile, name: str, session: Session) -> int:
 
 
 def _account(owner: Owner) -> bytes:
-    tokens = ApiToken.objects.filter(user=owner.user).order_by("pk")
+    tokens = ApiToken.objects.filter(user=owner.user.pk).order_by("pk")
     about = {
         "user": owner.user.get_username(),
         "api_tokens": list(tokens.values("name", "prefix", "created_at")),

@@ -82,6 +82,11 @@ def _part(part: parts.Part, locate: Locate) -> str:
         case parts.QuestionPart():
             answer = part.response if part.status == "answered" else _("Not answered.")
             return _aside(_labelled(_("Question"), part.question), _labelled(_("Answer"), answer))
+        case _ if "." in part.type:
+            data = {
+                k: v for k, v in part.as_json().items() if k not in ("id", "type", "agent_name")
+            }
+            return _aside(_labelled(plain(part.type)), _value(data))
     return ""
 
 

@@ -1,22 +1,74 @@
-"""What a JSON export must hold in order to be imported."""
+"""What an imported file must hold, and the error that names what is wrong with it."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    WrapValidator,
+)
 
 from django_aiui.chat.messages import protocol
 from django_aiui.chat.messages.parts import Role, Status, StepStatus
-from django_aiui.chat.requests import AgentName, SessionId
-from django_aiui.chat.transfer.fields import Name, Number, Platform, Text, Time
-from django_aiui.values import strict_json
+from django_aiui.chat.requests import AgentName, Clean, SessionId
+from django_aiui.values import clean_text, strict_json
+
+M = TypeVar("M", bound=BaseModel)
+
+EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def _strict_fields(part: Any) -> Any:
-    return {name: strict_json(part[name]) for name in part} if isinstance(part, dict) else part
+class NotImported(Exception):
+    """Its text names the cause. Nothing of the file has been stored."""
+
+
+def _plausible(moment: datetime) -> datetime:
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    # A session from the future would stay at the top of the list, and never be pruned.
+    if not EARLIEST <= moment <= datetime.now(UTC) + timedelta(days=1):
+        raise ValueError(_("this time is in the future, or before 1970"))
+    return moment if settings.USE_TZ else timezone.make_naive(moment)
+
+
+Text = Annotated[str, Clean]
+Name = Annotated[str, Field(max_length=200), Clean]
+Platform = Annotated[str, Field(max_length=30), Clean]
+Number = Annotated[int, Field(ge=1, lt=2**31)]
+Time = Annotated[datetime, AfterValidator(_plausible)]
+
+
+def checked(shape: type[M], data: Any, at: str = "") -> M:
+    """`data` as `shape`. `at` is where in the file it is."""
+    try:
+        return shape.model_validate(data)
+    except ValidationError as failure:
+        first = failure.errors(include_url=False)[0]
+    place = at + "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in first["loc"])
+    cause = _("This must be an object.") if first["type"] == "model_type" else first["msg"]
+    raise NotImported(clean_text(f"{place.lstrip('.')}: {cause}")[:500])
+
+
+def _any_part(part: Any, as_builtin: Callable[[Any], Any]) -> Any:
+    """A part of a type that a host has registered keeps whatever fields it has."""
+    if not isinstance(part, dict):
+        return as_builtin(part)
+    part = {name: strict_json(part[name]) for name in part}
+    if "." in str(part.get("type")):
+        return part | TypeAdapter(protocol.HostPart).validate_python(part)
+    return as_builtin(part)
 
 
 Strict = BeforeValidator(strict_json)
-Part = Annotated[protocol.MessagePart, Field(discriminator="type"), BeforeValidator(_strict_fields)]
+Part = Annotated[protocol.BuiltinPart, Field(discriminator="type"), WrapValidator(_any_part)]
 
 
 class Call(BaseModel):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -9,12 +10,13 @@ from django.utils.translation import gettext as _
 
 from django_aiui.chat.messages.fold import Fold
 from django_aiui.chat.messages.parts import ChatMessage, ElementPart, Part, ToolPart
+from django_aiui.chat.messages.protocol import part_from_json
 from django_aiui.chat.models import Session
-from django_aiui.chat.store.leases import interrupted_notice
+from django_aiui.chat.store.saves import INTERRUPTED
 from django_aiui.chat.transfer import export_shapes as shapes
-from django_aiui.chat.transfer.arrival import Arrival, rising_keys
 from django_aiui.chat.transfer.document import FORMAT, VERSION, with_urls
-from django_aiui.chat.transfer.fields import NotImported, checked
+from django_aiui.chat.transfer.export_shapes import NotImported, checked
+from django_aiui.chat.transfer.incoming import IncomingSession, rising_keys
 from django_aiui.media import elements, store
 from django_aiui.media.limits import MediaError
 from django_aiui.media.models import Attachment
@@ -71,22 +73,22 @@ class Export:
             row.pk, row.created_at = pk, file.created_at
             self._examined.append((file, row, data))
 
-    def fill(self, arrival: Arrival) -> None:
+    def fill(self, incoming: IncomingSession) -> None:
         given = self._document.messages
         keys = rising_keys(len(given))
         numbers = (checked(shapes.Numbered, m, f"messages[{i}]").id for i, m in enumerate(given))
         by_number: dict[int | None, UUID] = dict(zip(numbers, keys, strict=True))
         for file, row, data in self._examined:
-            self._files[file.id] = arrival.add_file(row, data, by_number.get(file.message))
-        arrival.missing = len(self._files) - len(self._examined)
+            self._files[file.id] = incoming.add_file(row, data, by_number.get(file.message))
+        incoming.missing = len(self._files) - len(self._examined)
         for index, (each, pk) in enumerate(zip(given, keys, strict=True)):
             place = f"messages[{index}]"
             try:
                 linked = json.loads(with_urls(json.dumps(each), self._url))
-                self._add(checked(shapes.Message, linked, place), pk, arrival)
+                self._add(checked(shapes.Message, linked, place), pk, incoming)
             except (MediaError, ValueError, RecursionError) as fault:
                 raise NotImported(f"{place}: {fault}") from None
-        if given and not arrival.session.head:
+        if given and not incoming.session.head:
             raise NotImported(_("None of its messages is “shown”."))
 
     def _file(self, number: Any) -> Attachment | None:
@@ -98,30 +100,28 @@ class Export:
         row = self._file(number)
         return row.url if row else ""
 
-    def _add(self, given: shapes.Message, pk: UUID, arrival: Arrival) -> None:
+    def _add(self, given: shapes.Message, pk: UUID, incoming: IncomingSession) -> None:
         _require(given.id not in self._places, _("an earlier message has this “id”"))
         parent, depth = None, 0
         if given.parent is not None:
             _require(given.parent in self._places, _("its “parent” is not an earlier message"))
             parent, above = self._places[given.parent]
             depth = above + 1
-        head = str(arrival.session.head) if arrival.session.head else None
+        head = str(incoming.session.head) if incoming.session.head else None
         _require(parent == head or not given.shown, _("the shown messages are not one branch"))
         self._places[given.id] = str(pk), depth
         same = {"role", "timestamp", "status", "agent_name", "error", "rating", "comment"}
         message = ChatMessage(
             message_id=str(pk),
             parent_id=parent,
-            parts=self._parts(given, pk, arrival),
+            parts=self._parts(given, pk, incoming),
             attachments=[row.info() for row in self._uploads(given, pk)],
             **given.model_dump(include={*same, "platform", "sender"}),
         )
         _require(message.content == given.content, _("its “content” differs from its text parts"))
         if message.live:  # No run here would ever end it.
-            fold = Fold(message)
-            list(fold.close("interrupted"))
-            message, _end = fold.ending("interrupted", error=interrupted_notice())
-        arrival.add_message(message, depth, shown=given.shown)
+            message = replace(Fold(message).interrupted(str(INTERRUPTED)), seq=0)
+        incoming.add_message(message, depth, shown=given.shown)
 
     def _uploads(self, given: shapes.Message, pk: UUID) -> list[Attachment]:
         rows = [row for number in given.attachments if (row := self._file(number))]
@@ -132,8 +132,8 @@ class Export:
                 row.save(update_fields=["message"])
         return rows
 
-    def _parts(self, given: shapes.Message, pk: UUID, arrival: Arrival) -> list[Part]:
-        shown = _by("id", (self._element(e, pk, arrival) for e in given.elements), "elements")
+    def _parts(self, given: shapes.Message, pk: UUID, incoming: IncomingSession) -> list[Part]:
+        shown = _by("id", (self._element(e, pk, incoming) for e in given.elements), "elements")
         calls = _by("step_number", map(dict, given.calls), "toolCalls")
         for call in calls.values():
             _require(shown.keys() >= set(call["elements"]), _("a tool call's element is missing"))
@@ -142,6 +142,8 @@ class Export:
         for part in given.parts:
             if not isinstance(part, dict):
                 parts.append(part)
+            elif "." in part["type"]:
+                parts.append(part_from_json(part))
             elif part["type"] == "tool":
                 _require(part["step_number"] in calls, _("a part's tool call is missing"))
                 parts.append(ToolPart(**{**calls.pop(part["step_number"]), **part}))
@@ -153,7 +155,7 @@ class Export:
         _require(len(ids) == len(parts), _("each part needs an “id” of its own, from 1 up"))
         return parts
 
-    def _element(self, given: dict[str, Any], pk: UUID, arrival: Arrival) -> Element:
+    def _element(self, given: dict[str, Any], pk: UUID, incoming: IncomingSession) -> Element:
         element = elements.described(str(given.get("type")), given)
         _require(element["type"] == given.get("type"), _("an element has no known “type”"))
         element["id"] = elements.own_id(given) or element["id"]
@@ -167,7 +169,7 @@ class Export:
         elif isinstance(url, str) and DATA_URL.match(url):
             # Storage was away when it was made.
             data = bytes_of(url)
-            row = arrival.add_file(store.examine(data, element.get("name", "")), data, pk)
+            row = incoming.add_file(store.examine(data, element.get("name", "")), data, pk)
         else:
             element["url"] = elements.checked_link(url)[0]
             return {**element, "on_click": True} if given.get("on_click") else element

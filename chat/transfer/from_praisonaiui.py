@@ -13,8 +13,8 @@ from django_aiui.chat.messages.fold import Fold
 from django_aiui.chat.messages.labels import one_line
 from django_aiui.chat.messages.parts import ChatMessage, ToolPart
 from django_aiui.chat.models import Session
-from django_aiui.chat.transfer.arrival import Arrival, rising_keys, suffixed
-from django_aiui.chat.transfer.fields import Name, Platform, Text, Time, checked
+from django_aiui.chat.transfer.export_shapes import Name, Platform, Text, Time, checked
+from django_aiui.chat.transfer.incoming import IncomingSession, rising_keys, suffixed
 from django_aiui.media import elements
 from django_aiui.media.shapes import Element, settled
 from django_aiui.providers import ToolOutput
@@ -107,19 +107,21 @@ class PraisonSession:
     def examine(self) -> None:
         """Its files turn up only as its replies are played."""
 
-    def fill(self, arrival: Arrival) -> None:
+    def fill(self, incoming: IncomingSession) -> None:
         given, moment, parent = self._document.messages, self._document.created_at, None
         for depth, (each, pk) in enumerate(zip(given, rising_keys(len(given)), strict=True)):
             moment = max(moment, each.timestamp or moment)
-            message = _Replay(each, pk, moment, arrival).message()
+            message = _Replay(each, pk, moment, incoming).message()
             message.parent_id, parent = parent, message.message_id
-            arrival.add_message(message, depth)
+            incoming.add_message(message, depth)
 
 
 class _Replay:
-    def __init__(self, given: Message, pk: UUID, moment: datetime, arrival: Arrival) -> None:
-        self._given, self._arrival = given, arrival
-        self._collector = arrival.collector(pk, moment)
+    def __init__(
+        self, given: Message, pk: UUID, moment: datetime, incoming: IncomingSession
+    ) -> None:
+        self._given, self.incoming = given, incoming
+        self._collector = incoming.collector(pk, moment)
         self._own_files: dict[str, Element] = {}
         """What each link to a file of PraisonAIUI's has become."""
         self._without_url: dict[str, Element] = {}
@@ -191,7 +193,7 @@ class _Replay:
         if url not in self._own_files:
             cause = _("PraisonAIUI did not keep this file with its session.")
             self._own_files[url] = elements.placeholder(element, cause)
-            self._arrival.missing += 1
+            self.incoming.missing += 1
         return self._own_files[url]
 
 

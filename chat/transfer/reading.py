@@ -1,8 +1,10 @@
-"""Reads a session a little at a time, with no cursor or transaction held in between."""
+"""Reads a session for export, a little at a time, and names its files safely."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from pathlib import PurePosixPath
 from uuid import UUID
 
 import pybase64
@@ -59,3 +61,22 @@ def as_base64(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield pybase64.b64encode(data[:whole])
         rest = data[whole:]
     yield pybase64.b64encode(rest)
+
+
+MAX_NAME_BYTES = 120
+
+
+def session_name(session: Session) -> str:
+    """With no extension. The prefix rules out hidden files, options and Windows' devices."""
+    return f"chat-{_words(session.title) or session.key}"
+
+
+def file_name(row: Attachment, number: int) -> str:
+    path = PurePosixPath(row.filename)
+    return f"{number}-{_words(path.stem)}.{_words(path.suffix[:20])}".rstrip("-.")
+
+
+def _words(text: str) -> str:
+    # `slugify` would drop the combining marks with which Hindi and Thai write their vowels.
+    kept = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text)
+    return "-".join(kept.split()).encode()[:MAX_NAME_BYTES].decode(errors="ignore").rstrip("-")

@@ -8,7 +8,6 @@ from typing import Any
 
 from django.apps import apps
 from django.core.management import CommandError
-from django.db import transaction
 from django.db.models import Exists, F, OuterRef, ProtectedError, QuerySet, RestrictedError
 from django.utils import timezone
 
@@ -16,6 +15,7 @@ from django_aiui.chat.models import ApiToken, BotMessage, Meter, Run, Session
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.runs.engine import POLL, STOP_WAIT
 from django_aiui.chat.store.quotas import DAY, MINUTE
+from django_aiui.db import atomic
 from django_aiui.media.models import Attachment
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Rows:
         # The query runs again under the lock, so a row that has come into use is spared.
         rows = self.query.filter(pk__in=keys)
         try:
-            with transaction.atomic():
+            with atomic():
                 rows.update(**{self.lock_by: F(self.lock_by)})
                 return rows.delete()[1].get(rows.model._meta.label, 0)
         except (ProtectedError, RestrictedError) as error:
@@ -80,7 +80,7 @@ def everything_of(owner: Owner) -> list[Rows]:
     """Tokens go first, so that none starts a run meanwhile; meters last, as an ending adds one."""
     return [
         Rows("API tokens", ApiToken.objects.filter(user=owner.user), "name"),
-        Rows("sessions", Session.objects.owned_by(owner), "seq", required=True),
+        Rows("sessions", Session.objects.filter(account=owner.account), "seq", required=True),
         Rows("meters", Meter.objects.filter(pk=owner.account), "day"),
     ]
 

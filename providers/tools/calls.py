@@ -7,6 +7,7 @@ import logging
 import traceback
 import uuid
 from collections.abc import Awaitable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -15,7 +16,6 @@ from django.http import Http404
 from django.utils.translation import gettext as _
 
 from django_aiui.conf import config
-from django_aiui.db import query
 from django_aiui.providers.context import (
     AttachedFile,
     RunChannel,
@@ -25,7 +25,8 @@ from django_aiui.providers.context import (
 )
 from django_aiui.providers.events import RunEvent
 from django_aiui.providers.tools.definition import Tool, ToolError
-from django_aiui.providers.tools.threads import invoke
+from django_aiui.providers.tools.threads import Call
+from django_aiui.threads import hooks
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -67,9 +68,10 @@ async def call_tool(
         output = await run.channel.digest(result, args)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():
-            raise asyncio.CancelledError from error  # Stop, as against a tool's own mishap.
+            raise asyncio.CancelledError from error  # The run was stopped; the tool did not fail.
         message, detail = _explain(error, tool, run)
-        return await _fail(tool.name, run, call_id, message, detail)
+        denied = isinstance(error, _Denied)
+        return await _fail(tool.name, run, call_id, message, detail=detail, denied=denied)
     await run.channel.emit(RunEvent.tool_completed(tool.name, output, call_id))
     return ToolResult(output.value, images=output.images)
 
@@ -82,31 +84,37 @@ async def refuse_call(
     return await _fail(name, run, tool_call_id, error)
 
 
-async def _fail(
-    name: str, run: RunContext, call_id: str, error: str, detail: str = ""
-) -> ToolResult:
-    await run.channel.emit(RunEvent.tool_completed(name, None, call_id, error=error, detail=detail))
+class _Denied(ToolError):
+    pass
+
+
+async def _fail(name: str, run: RunContext, call_id: str, error: str, **how: Any) -> ToolResult:
+    await run.channel.emit(RunEvent.tool_completed(name, None, call_id, error=error, **how))
     return ToolResult({"error": error}, error)
 
 
 async def _execute(tool: Tool, args: Mapping[str, Any], run: RunContext, call_id: str) -> Any:
-    if tool.permission and not await query(run.user.has_perm, tool.permission):
+    if tool.permission and not await hooks(run.user.has_perm, tool.permission):
         raise PermissionDenied
     channel = _CallChannel(run.channel)
     scoped = replace(run, channel=channel)
     keywords = tool.bind(args, scoped)
     if tool.needs_approval and not await run.channel.approve(call_id):
-        raise ToolError(_("The user did not approve this call, so it was not run."))
+        raise _Denied(_("The user did not approve this call, so it was not run."))
     seconds = tool.timeout or config().TOOL_TIMEOUT
+    call = Call()
     token = current_run.set(scoped)
     try:
-        async with asyncio.timeout(seconds) as channel.clock:
-            result = await invoke(tool.function, **keywords)
-            return [item async for item in result] if inspect.isasyncgen(result) else result
+        with run.channel.working():
+            async with asyncio.timeout(seconds) as channel.clock:
+                result = await call.invoke(tool.function, **keywords)
+                return [item async for item in result] if inspect.isasyncgen(result) else result
     except TimeoutError:
         if not channel.clock.expired():
             raise
         message = _("The tool did not answer within %(seconds)g s. It may still take effect.")
+        if call.withdraw():
+            message = _("The tool was not run: the server was too busy for %(seconds)g s.")
         raise ToolError(message % {"seconds": seconds}) from None
     finally:
         channel.close()
@@ -165,6 +173,9 @@ class _CallChannel:
 
     def keep_alive(self) -> None:
         self._channel.keep_alive()
+
+    def working(self) -> AbstractContextManager[None]:
+        return self._channel.working()
 
     async def digest(self, result: Any, args: Mapping[str, Any] | None = None) -> ToolOutput:
         return await self._channel.digest(result, args)

@@ -10,7 +10,6 @@ from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
 from django_aiui.conf import config
-from django_aiui.db import query
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.tools.builtin import builtin_tools
 from django_aiui.providers.tools.community import community_tool
@@ -22,6 +21,7 @@ from django_aiui.providers.tools.mcp import (
     mcp_tool_names,
     mcp_tools,
 )
+from django_aiui.threads import query
 
 
 class ToolNameError(ProviderError, ValueError):

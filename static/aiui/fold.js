@@ -125,6 +125,9 @@ export function fold(before, frame) {
     case "memory_update_completed":
       part("memory", { ...fields, done });
       break;
+    case "part":
+      part(fields.part.type, fields.part);
+      break;
     case "run_paused":
       part("question", { ...fields, status: "open", response: "", answered_by: "" });
       reply.status = "paused";

@@ -13,6 +13,7 @@ export type ServerFrame =
   | MemoryUpdate
   | RunPaused
   | RunContinued
+  | PartUpdate
   | TeamRunStatus
   | TeamRunCompleted
   | RunCompleted
@@ -38,6 +39,7 @@ export type RunFrame =
   | MemoryUpdate
   | RunPaused
   | RunContinued
+  | PartUpdate
   | TeamRunStatus
   | TeamRunCompleted
   | RunCompleted
@@ -62,7 +64,8 @@ export type MessagePart =
   | ReferencesPart
   | MemoryPart
   | MemberPart
-  | QuestionPart;
+  | QuestionPart
+  | HostPart;
 
 export interface AskResponseAck {
   type: "ask_response_ack";
@@ -165,6 +168,13 @@ export interface FileInfo {
   height?: number;
 }
 
+/** A part of a type that the host has registered. It also has that type's own fields. */
+export interface HostPart {
+  id: number;
+  type: `${string}.${string}`;
+  agent_name: string;
+}
+
 export interface LlmContent {
   truncated?: boolean;
   message_url?: string;
@@ -220,7 +230,7 @@ export interface Message {
   toolCalls: ToolCall[];
   elements: Element[];
   attachments: FileInfo[];
-  parts: (TextPart | NarrationPart | ReasoningPart | ToolPointer | ElementPointer | ReferencesPart | MemoryPart | MemberPart | QuestionPart)[];
+  parts: (TextPart | NarrationPart | ReasoningPart | ToolPointer | ElementPointer | ReferencesPart | MemoryPart | MemberPart | QuestionPart | HostPart)[];
   error: string;
   parent_id: string | null;
   siblings: string[];
@@ -253,6 +263,20 @@ export interface NarrationPart {
   type: "narration";
   agent_name: string;
   text: string;
+}
+
+/** It adds or replaces a part whose type has no frames of its own. */
+export interface PartUpdate {
+  truncated?: boolean;
+  message_url?: string;
+  session_id: string;
+  run_id: string;
+  seq: number;
+  html?: Record<string, unknown>[];
+  part_id: number;
+  agent_name?: string;
+  type: "part";
+  part: TextPart | NarrationPart | ReasoningPart | ToolPointer | ElementPointer | ReferencesPart | MemoryPart | MemberPart | QuestionPart | HostPart;
 }
 
 export interface Pong {
@@ -402,7 +426,7 @@ export interface RunPaused {
   args: Record<string, unknown>;
 }
 
-/** Whatever came after the parent of `message` gives way to `message` and `reply`. */
+/** Whatever came after the parent of `message` is replaced by `message` and `reply`. */
 export interface RunStarted {
   truncated?: boolean;
   message_url?: string;
@@ -562,6 +586,7 @@ export interface ChatFrame {
   agent_name?: string | null;
   client_id?: string | null;
   context?: string | null;
+  existing?: boolean;
   content?: string;
   attachment_ids?: string[] | null;
   edit_of?: string | null;
@@ -577,6 +602,7 @@ export interface RegenerateFrame {
   agent_name?: string | null;
   client_id?: string | null;
   context?: string | null;
+  existing?: boolean;
   message_id: string;
   type: "regenerate";
 }

@@ -7,15 +7,17 @@ from uuid import uuid4
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from django_aiui.chat.live.subscription import Subscription
 from django_aiui.chat.messages.protocol import message_json
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Abort, Answer, Chat
 from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.store.history import read_page
 from django_aiui.chat.store.sessions import find_session
-from django_aiui.chat.store.starts import Start
+from django_aiui.chat.store.starts import RunRequest
 from django_aiui.providers import BaseProvider, RunEvent
 from django_aiui.providers import RunEventType as Type
+from tests.chat.test_host_parts import Forecast
 from tests.harness.client import FRAME
 from tests.harness.mirror import Mirror
 
@@ -56,6 +58,7 @@ STEPS = st.one_of(
         error=st.sampled_from([None, None, "Failed"]),
     ),
     ELEMENT.map(RunEvent.element),
+    st.builds(RunEvent.part, st.builds(Forecast, city=TEXT), st.sampled_from(["", "a"])),
     event(
         *(t for t in Type if t.startswith("team_run") and "content" not in t),
         content=st.none() | TEXT,
@@ -68,7 +71,7 @@ ENDS = st.sampled_from([None, "stop", "raise"]) | event(
 
 
 class Audience(BaseProvider):
-    """Plays the steps, among which watchers join."""
+    """Plays the steps, among which subscribers join."""
 
     def __init__(self, owner, key):
         self.owner, self.key = owner, key
@@ -77,10 +80,10 @@ class Audience(BaseProvider):
     def join(self):
         frames, html = [], len(self.views) % 2 == 1
         self.views.append(frames)
-        watcher = engine().watcher(
-            self.owner, self.key, lambda f: frames.append(f.text(html)), html=html
+        subscription = Subscription(
+            engine().broker, self.owner, self.key, lambda f: frames.append(f.text(html)), html=html
         )
-        self.syncs.append(watcher.sync())
+        self.syncs.append(subscription.refresh())
 
     async def answer(self, run_id):
         await engine().reply(self.owner, run_id, or_question=0)
@@ -111,7 +114,7 @@ async def converse(owner, key, turns):
     for steps, end in turns:
         audience.steps = [*steps, end]
         started = await engine().start(
-            Start(owner, Chat(content="Go", session_id=key), provider=audience)
+            RunRequest(owner, Chat(content="Go", session_id=key), provider=audience)
         )
         await engine().reply(owner, started.run_id)
     await asyncio.wait(audience.syncs)

@@ -1,4 +1,4 @@
-"""Frames up to any point, plus those of a follower that resumes there, equal the stored reply."""
+"""Frames up to any point, plus those of a stream that resumes there, equal the stored reply."""
 
 import asyncio
 import json
@@ -7,23 +7,23 @@ from uuid import uuid4
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from django_aiui.chat.api.follower import Follower
 from django_aiui.chat.live.progress import Progress
+from django_aiui.chat.live.stream import RunStream
 from django_aiui.chat.messages.protocol import message_json
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Chat
 from django_aiui.chat.runs.engine import engine
-from django_aiui.chat.store.starts import Start
+from django_aiui.chat.store.starts import RunRequest
 from tests.chat.test_invariant import ENDS, STEPS, Audience
 from tests.doors.streams import folded
 
 
-async def read(follower):
-    return [(json.loads(frame.text()), str(follower.progress)) async for frame in follower]
+async def read(stream):
+    return [(json.loads(frame.text()), str(stream.progress)) async for frame in stream]
 
 
 class Resuming(Audience):
-    """Where a watcher would join, a follower resumes from half of what has been seen."""
+    """Where a subscriber would join, a stream resumes from half of what has been seen."""
 
     def __init__(self, owner, key):
         super().__init__(owner, key)
@@ -31,7 +31,9 @@ class Resuming(Audience):
 
     def resume(self, seen):
         async def whole():
-            return seen + await read(Follower(self.owner, self.key, Progress.parse(seen[-1][1])))
+            return seen + await read(
+                RunStream(engine().broker, self.owner, self.key, Progress.parse(seen[-1][1]))
+            )
 
         self.resumed.append(asyncio.create_task(whole()))
 
@@ -44,14 +46,14 @@ class Resuming(Audience):
 async def views_of(owner, steps):
     audience = Resuming(owner, key := uuid4().hex)
     audience.steps = steps
-    follower = await Follower.start(
-        Start(owner, Chat(content="Go", session_id=key), provider=audience)
+    stream = await engine().start_stream(
+        RunRequest(owner, Chat(content="Go", session_id=key), provider=audience)
     )
-    async for frame in follower:
-        audience.seen.append((json.loads(frame.text()), str(follower.progress)))
+    async for frame in stream:
+        audience.seen.append((json.loads(frame.text()), str(stream.progress)))
     for cut in range(1, len(audience.seen) + 1):
         audience.resume(audience.seen[:cut])
-    return await asyncio.gather(*audience.resumed), await engine().reply(owner, follower.run_id)
+    return await asyncio.gather(*audience.resumed), await engine().reply(owner, stream.run_id)
 
 
 def test_resuming_at_any_frame_during_or_after_a_run_gives_the_stored_reply(user, request):

@@ -80,6 +80,8 @@ class Mirror:
                 part("references", **pick(frame, "query", "references"))
             case "memory_update_started" | "updating_memory" | "memory_update_completed":
                 part("memory").update(pick(frame, "memory_data"), done=type.endswith("completed"))
+            case "part":
+                part(frame["part"]["type"]).update(frame["part"])
             case "run_paused":
                 asked = pick(frame, "question", "options", "tool_call_id", "name", "args")
                 part("question", **asked, status="open", response="", answered_by="")

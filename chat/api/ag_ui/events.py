@@ -1,4 +1,4 @@
-"""Words a run's frames as AG-UI events."""
+"""Translates a run's frames into AG-UI events."""
 
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
@@ -9,9 +9,9 @@ import orjson
 from ag_ui import core
 from ag_ui.encoder import EventEncoder
 
-from django_aiui.chat.api.follower import PONG, Follower
-from django_aiui.chat.api.streams import COMMENT
-from django_aiui.chat.live.frames import Json
+from django_aiui.chat.api.sse import KEEP_ALIVE
+from django_aiui.chat.live.stream import PONG, RunStream
+from django_aiui.chat.messages.protocol import Json
 from django_aiui.chat.refusals import Refusal
 from django_aiui.values import clean_text
 
@@ -30,14 +30,14 @@ def _json(value: Any) -> str:
 class Translator:
     """One AG-UI run. It ends with ours, or at a question, after which another goes on."""
 
-    def __init__(self, given: core.RunAgentInput, follower: Follower, site_url: str) -> None:
+    def __init__(self, given: core.RunAgentInput, stream: RunStream, site_url: str) -> None:
         self._ids: Json = {
             "thread_id": clean_text(given.thread_id),
             "run_id": clean_text(given.run_id),
         }
-        self._follower = follower
+        self._stream = stream
         self._site_url = site_url
-        self._prefix = f"{follower.run_id}-"
+        self._prefix = f"{stream.run_id}-"
         self._messages: dict[str, Any] = {message.id: message for message in given.messages}
         """What the client holds, should text have to be replaced."""
         self._text: core.AssistantMessage | None = None
@@ -45,17 +45,17 @@ class Translator:
         self._without_args: dict[str, core.ToolCall] = {}
         self._asking: core.Interrupt | None = None
 
-    async def stream(self) -> AsyncGenerator[str, None]:
+    async def events(self) -> AsyncGenerator[str, None]:
         encode = EventEncoder().encode
         yield encode(core.RunStartedEvent(**self._ids))
         try:
-            async with aclosing(self._follower.frames()) as frames:
+            async with aclosing(self._stream.frames()) as frames:
                 async for frame in frames:
                     if frame is PONG:
-                        yield COMMENT
+                        yield KEEP_ALIVE
                     elif text := "".join(map(encode, self._translate(frame.data))):
                         yield text
-                    if self._asking and self._follower.caught_up:
+                    if self._asking and self._stream.caught_up:
                         yield "".join(map(encode, self._interrupt(self._asking)))
                         return
         except Refusal as refusal:
@@ -83,6 +83,8 @@ class Translator:
             case "references":
                 content = {name: frame[name] for name in ("query", "references")}
                 yield self._activity(id, "references", content)
+            case "part":
+                yield self._activity(id, frame["part"]["type"], frame["part"])
             case "snapshot":
                 yield from self._elements(frame["messages"][-1]["elements"])
             case "run_paused":
@@ -150,7 +152,7 @@ class Translator:
     def _result(self, id: str, frame: Json) -> Events:
         call_id, result = self._call_id(frame), frame["result"]
         yield from self._end_call(call_id, {})
-        if frame["status"] == "cancelled":
+        if frame["status"] == "cancelled" and result is None:
             result = {"status": "cancelled"}
         text = result if isinstance(result, str) else _json(result)
         images = [
@@ -200,7 +202,7 @@ class Translator:
 
     def _interrupt(self, question: core.Interrupt) -> Events:
         yield from self._close_all()
-        question.id += f"@{self._follower.progress}"
+        question.id += f"@{self._stream.progress}"
         outcome = core.RunFinishedInterruptOutcome(interrupts=[question])
         yield core.RunFinishedEvent(**self._ids, outcome=outcome)
 

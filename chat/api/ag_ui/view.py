@@ -5,8 +5,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel
 from rest_framework.request import Request
 
-from django_aiui.chat.api.base import ChatView
-from django_aiui.chat.api.streams import EventStream
+from django_aiui.chat.api.sse import StreamingView
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import AgentName
 
@@ -15,7 +14,7 @@ class AgUiQuery(BaseModel):
     agent: AgentName | None = None
 
 
-class AgUiView(ChatView):
+class AgUiView(StreamingView):
     def post(self, request: Request) -> StreamingHttpResponse:
         """Take an AG-UI `RunAgentInput`, and stream AG-UI events."""
         self.require_asgi()
@@ -25,9 +24,9 @@ class AgUiView(ChatView):
         from ag_ui.core import RunAgentInput
 
         from django_aiui.chat.api.ag_ui.events import Translator
-        from django_aiui.chat.api.ag_ui.inputs import asked_for
+        from django_aiui.chat.api.ag_ui.inputs import stream_for
 
         given = self.body(RunAgentInput)
         site_url = request.build_absolute_uri("/")
-        with asked_for(self.owner, given, self.parameters(AgUiQuery).agent) as follow:
-            return EventStream(self, follow, lambda run: Translator(given, run, site_url).stream())
+        stream = stream_for(self, given, self.parameters(AgUiQuery).agent)
+        return self.respond(stream, Translator(given, stream, site_url).events())

@@ -13,7 +13,7 @@ from django_aiui.chat.store.sessions import find_session
 from django_aiui.chat.transfer.as_html import html_chunks
 from django_aiui.chat.transfer.as_json import json_chunks
 from django_aiui.chat.transfer.as_markdown import markdown_chunks
-from django_aiui.chat.transfer.names import session_name
+from django_aiui.chat.transfer.reading import session_name
 from django_aiui.media.serving import streamed
 from django_aiui.media.storage import CHUNK
 

@@ -1,10 +1,10 @@
 """Uploads, and the bytes of any stored file."""
 
+from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import OuterRef
 from django.http import HttpResponseBase
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
@@ -19,6 +19,7 @@ from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import SessionId, parse
 from django_aiui.chat.store.quotas import check_storage
 from django_aiui.chat.store.sessions import find_session, open_session
+from django_aiui.db import atomic
 from django_aiui.media import limits, store
 from django_aiui.media.models import Attachment
 from django_aiui.media.serving import serve
@@ -43,6 +44,7 @@ class UploadsQuery(BaseModel):
 
 class UploadForm(BaseModel):
     session_id: SessionId | None = None
+    existing: bool = False
 
 
 class MediaQuery(BaseModel):
@@ -55,18 +57,22 @@ UPLOAD_BODY: dict[str, Any] = {
     "properties": {
         "file": {"type": "string", "format": "binary"},
         "session_id": UploadsQuery.model_json_schema()["properties"]["session_id"],
+        "existing": {"type": "boolean"},
     },
     "required": ["file"],
 }
 
 
-def store_upload(owner: Owner, key: str | None, data: bytes, name: str) -> Attachment:
+def store_upload(
+    owner: Owner, key: str | None, data: bytes, name: str, *, existing: bool = False
+) -> Attachment:
     """Raises `MediaError` or `Refusal`. A session that is new is made once the file has passed."""
     limits.check_size(len(data), limits.UPLOAD_BYTES)
-    check_storage(owner, len(data))
+    check_storage(owner, len(data))  # Here too, since reading a document is slow.
     row = store.examine(data, name, uploaded=True)
     try:
-        return store.save(row, data, open_session(owner, key).pk)
+        session = open_session(owner, key, existing=existing)
+        return store.save(row, data, session.pk, check_room=partial(check_storage, owner))
     except store.StorageError:
         raise Refusal("unavailable", _("The file could not be stored. Try again.")) from None
 
@@ -77,10 +83,6 @@ def _upload_json(row: Attachment, session: Session) -> Upload:
 
 def _no_such_file() -> Refusal:
     return Refusal("not_found", _("There is no such file."))
-
-
-def _files_of(owner: Owner) -> QuerySet[Attachment]:
-    return Attachment.objects.filter(session__in=Session.objects.owned_by(owner))
 
 
 class UploadsView(ChatView):
@@ -100,39 +102,42 @@ class UploadsView(ChatView):
 
     def post(self, request: Request) -> Response:
         """Upload a file, to be sent with `attachment_ids`. A session that is new is made."""
-        key = parse(UploadForm, {"session_id": request.POST.get("session_id") or None}).session_id
+        form = parse(UploadForm, {name: value for name, value in request.POST.items() if value})
         if len(files := request.FILES.getlist("file")) != 1:
             raise Refusal("invalid", _("file: send one file, as multipart/form-data."))
         data = files[0].read(limits.UPLOAD_BYTES + 1)
-        row = store_upload(self.owner, key, data, files[0].name or "")
+        row = store_upload(
+            self.owner, form.session_id, data, files[0].name or "", existing=form.existing
+        )
         return Response(_upload_json(row, row.session), 201)
 
 
 class UploadView(ChatView):
     def delete(self, request: Request, id: UUID) -> Response:
         """Withdraw an upload that has not been sent."""
-        upload = _files_of(self.owner).filter(pk=id, uploaded=True)
-        with transaction.atomic():
-            # A write that changes nothing locks the row, on SQLite too, against being sent now.
-            if upload.filter(message=None).update(size=F("size")):
-                upload.delete()
-                return Response(status=204)
-        if not upload.exists():
-            raise _no_such_file()
-        raise Refusal("already_sent", _("This file is part of a message, and goes with its chat."))
+        files = Attachment.objects.filter(session__in=Session.objects.writable_by(self.owner))
+        with atomic():
+            if not (upload := files.select_for_update().filter(pk=id, uploaded=True).first()):
+                raise _no_such_file()
+            if upload.message_id:
+                text = _("This file is part of a message, and goes with its chat.")
+                raise Refusal("already_sent", text)
+            upload.delete()
+        return Response(status=204)
 
 
 class MediaView(ChatView):
     def identify(self, request: Request) -> Owner:
-        # Staff need not be allowed to chat in order to inspect chats.
-        return Owner.of_user(request.user) if _sees_all(request.user) else super().identify(request)
+        return self.as_staff(request) if _sees_all(request.user) else super().identify(request)
 
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         """A stored file, whole or by `Range`."""
         asked = self.parameters(MediaQuery)
-        visible = Attachment.objects.all() if _sees_all(request.user) else _files_of(self.owner)
+        sessions = Session.objects.readable_by(self.owner)
+        if _sees_all(request.user):
+            sessions = Session.objects.filter(scope=self.owner.scope)
         try:
-            row = visible.get(pk=id)
+            row = Attachment.objects.get(pk=id, session__in=sessions.filter(pk=OuterRef("session")))
             return serve(request._request, row, preview=asked.preview, download=asked.download)
         except (Attachment.DoesNotExist, FileNotFoundError):
             raise _no_such_file() from None

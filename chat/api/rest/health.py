@@ -3,23 +3,28 @@
 import asyncio
 import logging
 import time
-from typing import Literal
+from contextlib import suppress
+from typing import Any, Literal, cast
+from uuid import uuid4
 
-from django.db import connection
+from django.db import InternalError, ProgrammingError
 from pydantic import BaseModel
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from django_aiui.chat.api.base import PublicView
+from django_aiui.chat.live.peers import SharedBroker
+from django_aiui.chat.models import Meter
 from django_aiui.chat.runs.engine import Engine
-from django_aiui.db import UNAVAILABLE, hooks, query
+from django_aiui.db import UNAVAILABLE, atomic, connection
 from django_aiui.providers.registry import get_provider, provider_settings
+from django_aiui.threads import hooks, query
 
 logger = logging.getLogger("django_aiui")
 
-PATIENCE = 3.0
-PROVIDERS_EVERY = 10.0
-"""Seconds between two checks of the providers, which anyone could otherwise cause at will."""
+TIMEOUT = 3.0
+WRITE_EVERY, PROVIDERS_EVERY = 1.0, 10.0
+"""Seconds between two of the costly checks, which anyone could otherwise cause at will."""
 
 
 class Health(BaseModel):
@@ -29,21 +34,32 @@ class Health(BaseModel):
     providers: Literal["ok", "degraded"]
 
 
-async def _database_answers() -> bool:
-    def ask() -> None:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
+class _Database:
+    wrote_at = float("-inf")
 
-    try:
-        await asyncio.wait_for(query(ask), PATIENCE)
-    except (*UNAVAILABLE, TimeoutError):
-        return False
-    return True
+    @classmethod
+    def _probe(cls) -> None:
+        with connection().cursor() as cursor:
+            cursor.execute("SELECT 1")
+        if time.monotonic() - cls.wrote_at > WRITE_EVERY:
+            # A full disk still answers reads. Outside a tenant, our tables may not exist.
+            with suppress(ProgrammingError), atomic():
+                Meter.objects.create(account=f"health:{uuid4()}").delete()
+            cls.wrote_at = time.monotonic()
+
+    @classmethod
+    async def is_well(cls, engine: Engine) -> bool:
+        try:
+            await asyncio.wait_for(query(cls._probe), TIMEOUT)
+        except (*UNAVAILABLE, InternalError, TimeoutError):
+            return False
+        # A disk that is nearly full takes the probe, but no message.
+        return time.monotonic() - engine.start_failed_at > TIMEOUT
 
 
 async def _is_well(alias: str) -> bool:
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT):
             provider = await hooks(get_provider, alias)
             return (await provider.health()).get("status", "ok") in ("ok", "healthy")
     except Exception as failure:
@@ -66,12 +82,13 @@ class _Providers:
 
 
 async def _examine(engine: Engine) -> Health:
-    database, providers = await asyncio.gather(_database_answers(), _Providers.are_well())
-    relay = engine.hub.relay
+    database, providers = await asyncio.gather(_Database.is_well(engine), _Providers.are_well())
+    broker = engine.broker
+    layer = isinstance(broker, SharedBroker) and ("ok" if broker.connected else "away")
     health = Health(
         status="ok",
         database="ok" if database else "away",
-        channel_layer="none" if relay is None else "ok" if relay.connected else "away",
+        channel_layer=cast(Any, layer or "none"),
         providers="ok" if providers else "degraded",
     )
     if engine.closing:

@@ -18,8 +18,8 @@ from django_aiui.chat import requests
 from django_aiui.chat.api.base import PublicView
 from django_aiui.chat.api.rest.operations import JSON, OPERATIONS, TEXT, Operation
 from django_aiui.chat.api.rest.shapes import Refused
-from django_aiui.chat.live.frames import Json
 from django_aiui.chat.messages import protocol
+from django_aiui.chat.messages.protocol import Json
 from django_aiui.chat.refusals import HTTP_STATUS
 
 REF = "#/components/schemas/{model}"

@@ -6,9 +6,10 @@ from typing import Any
 from django_aiui.chat.api.ag_ui.view import AgUiQuery
 from django_aiui.chat.api.rest import agents, export, files, shapes
 from django_aiui.chat.api.rest.health import Health
-from django_aiui.chat.live.frames import Json
+from django_aiui.chat.api.sse import RunBody
 from django_aiui.chat.live.progress import EVENT_ID
 from django_aiui.chat.messages import protocol
+from django_aiui.chat.messages.protocol import Json
 
 JSON = "application/json"
 TEXT: Json = {"type": "string"}
@@ -56,14 +57,16 @@ OPERATIONS = [
         "post",
         "run",
         {200: EVENTS},
-        shapes.RunBody,
+        RunBody,
         headers={"Last-Event-ID": {**TEXT, "pattern": f"^$|{EVENT_ID}"}},
     ),
     Operation("ag_ui", "post", "ag_ui", {200: EVENTS}, {JSON: AG_UI_INPUT}, AgUiQuery),
     Operation("get_history", "get", "history", {200: shapes.History}, query=shapes.HistoryQuery),
-    Operation("get_message", "get", "message", {200: protocol.Message}, query=shapes.Drawn),
-    Operation("select_branch", "post", "select", {200: shapes.History}, query=shapes.Drawn),
-    Operation("rate", "put", "feedback", {200: protocol.Message}, shapes.Feedback, shapes.Drawn),
+    Operation("get_message", "get", "message", {200: protocol.Message}, query=shapes.HtmlQuery),
+    Operation("select_branch", "post", "select", {200: shapes.History}, query=shapes.HtmlQuery),
+    Operation(
+        "rate", "put", "feedback", {200: protocol.Message}, shapes.Feedback, shapes.HtmlQuery
+    ),
     Operation(
         "list_sessions", "get", "sessions", {200: shapes.Sessions}, query=shapes.SessionsQuery
     ),

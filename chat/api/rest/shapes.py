@@ -1,22 +1,19 @@
 """The bodies, query parameters and answers that only REST has."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from uuid import UUID
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from django_aiui.chat import requests
+from django_aiui.chat.api.base import GIVEN, NOT_BLANK, SOME, needs_one_of
 from django_aiui.chat.messages import protocol
 from django_aiui.chat.messages.parts import Status
-from django_aiui.chat.requests import UPLOAD_KEYS
 from django_aiui.chat.store.history import PAGE_SIZE
 
 Limit = Annotated[int, Field(ge=1)]
 Title = Annotated[str, Field(max_length=200), requests.Clean]
-MOST_IN_A_PAGE = 1_000
-# The first name of each is the one that the OpenAPI document gives.
-AGENT_KEYS = AliasChoices("agent", "agent_name")
-MESSAGE_KEYS = AliasChoices("message", "content")
+MAX_IN_A_PAGE = 1_000
 
 
 class Waiting(BaseModel):
@@ -24,47 +21,20 @@ class Waiting(BaseModel):
     """Whether to answer only once the run has ended or has a question."""
 
 
-def _needs_one_of(**fields: Any) -> ConfigDict:
-    """Tells the OpenAPI document of a check that spans fields."""
-    choices: Any = [{"required": [name], "properties": {name: s}} for name, s in fields.items()]
-    return ConfigDict(json_schema_extra={"anyOf": choices})
-
-
-GIVEN = {"type": "string"}
-NOT_BLANK = {**GIVEN, "pattern": r"\S"}
-SOME = {"type": "array", "minItems": 1}
-
-
 class Stop(requests.Abort):
-    model_config = _needs_one_of(session_id=GIVEN, run_id={**GIVEN, "minLength": 1})
+    model_config = needs_one_of(session_id=GIVEN, run_id={**GIVEN, "minLength": 1})
 
 
 class Send(requests.Chat, Waiting):
-    model_config = _needs_one_of(content=NOT_BLANK, attachment_ids=SOME, edit_of=GIVEN)
+    model_config = needs_one_of(content=NOT_BLANK, attachment_ids=SOME, edit_of=GIVEN)
 
 
-class Remake(requests.Start, Waiting):
+class Remake(requests.SendOptions, Waiting):
     pass
 
 
 class Respond(requests.Answer, Waiting):
     pass
-
-
-class RunBody(BaseModel):
-    """A `chat` under the names of the SSE door."""
-
-    model_config = _needs_one_of(message=NOT_BLANK, attachment_ids=SOME)
-
-    message: Annotated[requests.Content, Field(validation_alias=MESSAGE_KEYS)] = ""
-    session_id: requests.SessionId | None = None
-    agent: Annotated[requests.AgentName | None, Field(validation_alias=AGENT_KEYS)] = None
-    attachment_ids: Annotated[requests.UploadIds | None, Field(validation_alias=UPLOAD_KEYS)] = None
-    client_id: requests.ClientId | None = None
-    context: str | None = None
-
-    def chat(self) -> requests.Chat:
-        return requests.Chat(content=self.message, agent_name=self.agent, **dict(self))
 
 
 class Feedback(BaseModel):
@@ -78,14 +48,14 @@ class NewSession(BaseModel):
 
 
 class Rename(BaseModel):
-    title: Title
+    title: Annotated[Title, Field(pattern=r"\S")]
 
 
-class Drawn(BaseModel):
+class HtmlQuery(BaseModel):
     html: bool = False
 
 
-class HistoryQuery(Drawn):
+class HistoryQuery(HtmlQuery):
     limit: Limit = PAGE_SIZE
     before: UUID | None = None
 

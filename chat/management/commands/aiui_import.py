@@ -4,9 +4,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from django_aiui.chat.management.users import find_user
+from django_aiui.chat.management.users import add_scope_option, find_user, in_scope
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.transfer.fields import NotImported
+from django_aiui.chat.transfer.export_shapes import NotImported
 from django_aiui.chat.transfer.importing import Imported, import_file
 
 
@@ -18,9 +18,13 @@ class Command(BaseCommand):
         parser.add_argument(
             "paths", nargs="+", metavar="path", help="a file, or a folder of .json files"
         )
+        add_scope_option(parser)
 
-    def handle(self, *args: Any, username: str, paths: list[str], **options: Any) -> None:
-        owner = Owner.of_user(find_user(username))
+    @in_scope
+    def handle(
+        self, *args: Any, username: str, paths: list[str], scope: str, **options: Any
+    ) -> None:
+        owner = Owner.of_user(find_user(username), scope)
         counts: Counter[str] = Counter()
         for file in [file for path in paths for file in _files_at(Path(path))]:
             try:

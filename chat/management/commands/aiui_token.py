@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from django_aiui.chat.management.users import find_user
+from django_aiui.chat.management.users import add_scope_option, find_user, in_scope
 from django_aiui.chat.models import ApiToken
 
 
@@ -12,13 +12,17 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username")
         parser.add_argument("--name", default="", help="what the token is for")
+        add_scope_option(parser)
         parser.add_argument(
             "--revoke", action="store_true", help="revoke the tokens of that name instead"
         )
 
-    def handle(self, *args: Any, username: str, name: str, revoke: bool, **options: Any) -> None:
+    @in_scope
+    def handle(
+        self, *args: Any, username: str, name: str, revoke: bool, scope: str, **options: Any
+    ) -> None:
         user = find_user(username)
-        tokens = ApiToken.objects.filter(user=user)
+        tokens = ApiToken.objects.filter(user=user.pk, scope=scope)
         if revoke:
             count, _by_model = tokens.filter(name=name).delete()
             if not count:
@@ -28,4 +32,4 @@ class Command(BaseCommand):
             return
         if len(name) > (most := ApiToken._meta.get_field("name").max_length or 0):
             raise CommandError(f"--name may have at most {most} characters.")
-        self.stdout.write(ApiToken.issue(user, name)[1])
+        self.stdout.write(ApiToken.issue(user, name, scope)[1])

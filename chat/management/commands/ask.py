@@ -9,7 +9,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_aiui import Refusal, run_agent
 from django_aiui.chat.api.terminal import Terminal, harmless
-from django_aiui.chat.management.users import find_user
+from django_aiui.chat.management.users import add_scope_option, find_user, in_scope
 from django_aiui.chat.requests import MAX_MESSAGE_CHARS
 from django_aiui.media.sniffing import encoding_of
 
@@ -28,10 +28,12 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("message", nargs="+", help='"-" reads it from standard input')
         parser.add_argument("--user", help="whose chat it is; default: the first superuser")
-        parser.add_argument("--agent", help='default: "default"')
+        parser.add_argument("--agent", help='default: the session\'s, or "default"')
         parser.add_argument("--session", help="the session to go on with; default: a new one")
         parser.add_argument("--folder", type=Path, help="for files; default: a temporary one")
+        add_scope_option(parser)
 
+    @in_scope
     def handle(self, *args: Any, message: list[str], **options: Any) -> None:
         text = _piped() if message == ["-"] else " ".join(message)
         if (folder := options["folder"]) and not folder.is_dir():
@@ -48,6 +50,7 @@ class Command(BaseCommand):
                 user=find_user(options["user"]) if options["user"] else self.first_superuser(),
                 agent=options["agent"],
                 session_id=options["session"],
+                scope=options["scope"],
                 answers=terminal.ask,
                 on_frame=terminal.show,
             )

@@ -11,10 +11,10 @@ from PIL import Image
 
 from django_aiui.chat.messages.parts import ElementPart, QuestionPart
 from django_aiui.chat.models import Agent, Run
-from django_aiui.db import query
 from django_aiui.providers import Message, RunContext, ask, resolver, say, tool
 from django_aiui.testing import arun_turn
 from django_aiui.testing.model_server import ToolCall, Turn
+from django_aiui.threads import query
 from tests.harness.processes import free_port
 from tests.harness.site import make_user
 from tests.providers.adapters import backends

@@ -9,13 +9,13 @@ from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Abort, Chat
 from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.store.sessions import open_session
-from django_aiui.chat.store.starts import Start
+from django_aiui.chat.store.starts import RunRequest
 from django_aiui.media.store import store_bytes
 
 
 async def start(provider, user, content, **fields):
     chat = Chat(content=content, session_id="s", **fields)
-    return (await engine().start(Start(Owner.of_user(user), chat, provider=provider))).run_id
+    return (await engine().start(RunRequest(Owner.of_user(user), chat, provider=provider))).run_id
 
 
 async def finish(user, run_id):

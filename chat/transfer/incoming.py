@@ -8,15 +8,15 @@ from functools import partial
 from itertools import islice
 from uuid import UUID, uuid4
 
-from django.db import transaction
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.messages.parts import ChatMessage, ElementPart, ToolPart
 from django_aiui.chat.models import Message, Session
 from django_aiui.chat.store.history import call_row, element_row, message_row, store_details
 from django_aiui.chat.store.quotas import check_storage
-from django_aiui.chat.transfer.fields import NotImported
+from django_aiui.chat.transfer.export_shapes import NotImported
 from django_aiui.conf import config
+from django_aiui.db import atomic
 from django_aiui.media import storage, store
 from django_aiui.media.collecting import Collector
 from django_aiui.media.models import Attachment
@@ -34,7 +34,7 @@ def suffixed(key: str, seed: str) -> str:
     return f"{key[:55]}-{hashlib.sha256(seed.encode()).hexdigest()[:8]}"
 
 
-class Arrival:
+class IncomingSession:
     """A session that is being stored."""
 
     def __init__(self, session: Session) -> None:
@@ -84,24 +84,24 @@ class Arrival:
 class _Collector(Collector):
     """A live reply goes on without a file that cannot be kept. An import can be tried again."""
 
-    def __init__(self, arrival: Arrival, message_pk: UUID, moment: datetime) -> None:
-        super().__init__(arrival.session.pk, message_pk)
-        self._arrival, self._moment = arrival, moment
+    def __init__(self, incoming: IncomingSession, message_pk: UUID, moment: datetime) -> None:
+        super().__init__(incoming.session.pk, message_pk)
+        self._incoming, self._moment = incoming, moment
 
     def save(self, row: Attachment, data: bytes) -> Attachment:
         row.created_at = self._moment
-        return self._arrival.add_file(row, data, self._message_pk)
+        return self._incoming.add_file(row, data, self._message_pk)
 
 
 @contextmanager
-def arriving(session: Session) -> Iterator[Arrival]:
-    arrival = Arrival(session)
+def storing(session: Session) -> Iterator[IncomingSession]:
+    incoming = IncomingSession(session)
     try:
-        with transaction.atomic():
+        with atomic():
             session.save(force_insert=True)
-            yield arrival
-            arrival.finish()
+            yield incoming
+            incoming.finish()
     except BaseException:
-        for name in arrival.written:
+        for name in incoming.written:
             storage.current_storage().delete(name)
         raise
