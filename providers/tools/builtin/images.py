@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from django_aiui.conf import config
+from django_aiui.providers.context import current_run
 from django_aiui.providers.endpoint import Endpoint, ModelError
 from django_aiui.providers.tools.definition import ToolError, tool
 
@@ -20,5 +23,8 @@ async def generate_image(prompt: str, size: str = "") -> Any:
         return await Endpoint.configured().fetch("images/generations", body)
     except ModelError as error:
         # Why a prompt or a size was refused is what the model needs to try again.
-        reason = f" {error.reason[:300]}" if error.fault == "refused" else ""
-        raise ToolError(f"{error}{reason}") from error
+        reason = error.reason[:300] if error.fault == "refused" else ""
+        if not reason and getattr(current_run.get().user, "is_staff", False):
+            reason = error.hint
+        failed = _("The picture could not be made.")
+        raise ToolError(f"{failed} {reason}".strip()) from error
