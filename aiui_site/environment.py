@@ -12,6 +12,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from aiui_site.data_dir import sqlite_file
+from aiui_site.pool import DEFAULT_SIZE, pool_options
 
 SQLITE_OPTIONS = {
     "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
@@ -51,7 +52,14 @@ def database(data_dir: Path) -> dict[str, Any]:
         chosen["OPTIONS"] = SQLITE_OPTIONS | chosen.get("OPTIONS", {})
     elif "postgres" in chosen["ENGINE"]:
         require_extra("DATABASE_URL", "postgres", "psycopg")
-        chosen["OPTIONS"] = {"connect_timeout": 5} | chosen.get("OPTIONS", {})
+        chosen["OPTIONS"] = options = {"connect_timeout": 5} | chosen.get("OPTIONS", {})
+        # Django allows no pool together with persistent connections.
+        size = options.pop("pool", 0 if chosen.get("CONN_MAX_AGE") else DEFAULT_SIZE)
+        if not isinstance(size, int):
+            raise ImproperlyConfigured("In DATABASE_URL, pool= is a number of connections, or 0.")
+        if size:
+            require_extra("DATABASE_URL", "postgres", "psycopg_pool")
+            options["pool"] = pool_options(size)
     return chosen
 
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import closing
 
 from django.contrib.auth import get_user_model
 from django.core.management import CommandError
@@ -12,10 +13,13 @@ from django.db.migrations.executor import MigrationExecutor
 
 
 def migrate(report: Callable[[str], None]) -> None:
-    try:
-        executor = MigrationExecutor(connection)
-    except OperationalError as error:
-        raise CommandError(f"Cannot open the database: {error}") from error
+    # Without the pool, which would report a wrong address or password only as a time-out.
+    with closing(connection.copy()) as direct:
+        direct.settings_dict["OPTIONS"].pop("pool", None)
+        try:
+            executor = MigrationExecutor(direct)
+        except OperationalError as error:
+            raise CommandError(f"Cannot open the database: {error}") from error
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         report("Setting up the database...")
         _migrate_in_child()
