@@ -11,9 +11,11 @@ from django.template.loader import render_to_string
 from django_aiui.chat.access import owner_of
 from django_aiui.chat.owners import sign
 from django_aiui.chat.refusals import Refusal
+from django_aiui.chat.rendering import markdown
 from django_aiui.conf import config
 
 register = template.Library()
+register.filter("aiui_direction", markdown.direction)
 OPTIONS = ("launcher", "agent", "context", "theme")
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from django_aiui.providers import RunEvent, RunEventType
 from django_aiui.providers.context import current_run
+from django_aiui.providers.tools import call_tool, tool
 
 TEXT = """## Third quarter
 
@@ -154,6 +155,17 @@ async def refund():
     allowed = await current_run.get().channel.approve("r")
     yield RunEvent.tool_completed("refund", allowed, "r")
     yield RunEvent.text("Refunded." if allowed else "Left alone.")
+
+
+@tool(needs_approval=True)
+def pay_back(order: int) -> str:
+    """Refund an order."""
+    return f"Order {order} is refunded."
+
+
+async def refund_with_a_tool():
+    called = await call_tool(pay_back, {"order": 7}, current_run.get())
+    yield RunEvent.text(called.error or called.value)
 
 
 async def refunds(orders):

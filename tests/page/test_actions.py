@@ -144,3 +144,8 @@ def test_a_silent_reply_says_that_it_is_still_working(open_page, alice, gates):
     gates.open(1)
     expect(reply.get_by_text("Still working.")).to_be_hidden()
     gates.open(2)
+
+
+def test_a_users_arabic_that_begins_with_a_latin_word_runs_right_to_left(page):
+    ask(page, "Django هو إطار عمل للويب")
+    expect(page.locator(".aiui-thread .aiui-bubble")).to_have_css("direction", "rtl")

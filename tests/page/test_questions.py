@@ -57,6 +57,13 @@ def test_offline_the_card_shows_the_first_choice_and_locks(open_page, alice):
     expect(ended(reply)).to_contain_text("Left alone.")
 
 
+def test_a_denied_call_is_not_shown_as_a_failure(page):
+    reply = send(page, plays.refund_with_a_tool)
+    button(reply, "Deny").click()
+    expect(ended(reply).locator(".aiui-state")).to_have_text("Not run")
+    expect(reply.locator("[data-status=failed]")).to_have_count(0)
+
+
 def test_the_thread_follows_the_reply_after_an_answer(page, gates):
     reply = send(page, plays.refund_then_count, gates=gates.folder)
     # The card shrinks, something measures the page, and more is drawn, all within one frame.

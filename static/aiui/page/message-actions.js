@@ -25,9 +25,8 @@ export function messageActions(ui) {
     copy(button, button.closest(".aiui-code").querySelector("code").textContent),
   );
 
-  ui.action("regenerate", (button) => {
-    // The second click of a double click finds the first one's request still waiting.
-    if (ui.state.outbox.some((send) => send.message_id === idOf(button))) return;
+  ui.action("regenerate", (button, { detail: clicks }) => {
+    if (clicks > 1) return;
     if (obstacle()) return ui.warn(obstacle());
     if (lacksAgent(ui)) return;
     ui.chat.regenerate(idOf(button), replacementAgent(ui));
@@ -36,47 +35,61 @@ export function messageActions(ui) {
   });
 
   /** A message has one small form open at a time. Escape closes it. */
-  function openForm(article, name, value) {
+  function openForm(article, name) {
     article.querySelector("form[data-local]")?.remove();
     const form = article.appendChild(ui.piece(name));
-    const field = form.elements[0];
-    field.value = value;
     onEscape(form, () => closeForm(form));
-    field.focus();
-    return field;
+    return form.elements[0];
   }
 
   function closeForm(node) {
     const article = articleOf(node);
     node.closest("form").remove();
+    ui.drafts.setEdit(idOf(article), null);
     article.querySelector("[data-action=edit], [aria-pressed=true]")?.focus();
   }
 
-  function edit(article, text) {
-    const field = openForm(article, "editor", text);
+  function openEditor(article) {
+    const field = openForm(article, "editor");
     submitOnEnter(field);
-    field.addEventListener("input", () => fit(field));
-    fit(field);
+    field.addEventListener("input", () => ui.drafts.setEdit(idOf(field), field.value));
+    return field;
   }
+
+  /** The drafts decide which editors are open, so an edit outlives a reload or a refusal. */
+  function drawEditors() {
+    const edits = ui.drafts.edits();
+    for (const form of ui.refs.thread.querySelectorAll(".aiui-editor")) {
+      if (!(idOf(form) in edits)) form.remove();
+    }
+    for (const [id, text] of Object.entries(edits)) {
+      const article = ui.article(id);
+      if (!article) continue;
+      const field = article.querySelector(".aiui-editor textarea") ?? openEditor(article);
+      if (field.value !== text) field.value = text;
+      fit(field);
+    }
+  }
+
+  ui.on("drafts", drawEditors);
+  ui.on("shown", drawEditors);
+  drawEditors();
 
   ui.action("cancel-form", closeForm);
   ui.action("edit", (button) => {
     const article = articleOf(button);
-    edit(article, article.querySelector(".aiui-bubble")?.textContent ?? "");
+    ui.drafts.setEdit(idOf(article), article.querySelector(".aiui-bubble")?.textContent ?? "");
+    article.querySelector(".aiui-editor textarea").focus();
   });
   ui.action("save-edit", (form) => {
     if (obstacle()) return ui.warn(obstacle());
     if (lacksAgent(ui)) return;
     const send = { content: form.content.value, editOf: idOf(form), agent: chosenAgent(ui) };
-    form.remove();
+    ui.drafts.setEdit(send.editOf, null);
     ui.warn();
     ui.focusInput();
     ui.emit("sent");
     ui.chat.send(send);
-  });
-  ui.chat.onFrame(({ refused }) => {
-    const article = refused?.edit_of && ui.article(refused.edit_of);
-    if (article) edit(article, refused.content);
   });
 
   const commentOf = (node) => articleOf(node).querySelector(".aiui-comment")?.textContent ?? "";
@@ -90,7 +103,7 @@ export function messageActions(ui) {
     const article = articleOf(button);
     const rating = button.ariaPressed === "true" ? "" : button.value;
     await rate(article, rating, rating && commentOf(article));
-    if (rating) openForm(article, "comment", commentOf(article));
+    if (rating) Object.assign(openForm(article, "comment"), { value: commentOf(article) }).focus();
     else article.querySelector("form[data-local]")?.remove();
   });
   ui.action("save-comment", async (form) => {

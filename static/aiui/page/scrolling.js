@@ -82,6 +82,7 @@ export function scrolling(ui) {
     thread.prepend(parse(page.messages.map((message) => message.html).join("")));
     older.hidden = !page.has_more;
     hold(first, top);
+    ui.emit("shown");
   }
 
   let loading;

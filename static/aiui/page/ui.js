@@ -14,7 +14,7 @@ class Problem extends Error {}
  * named(id)            the new chat that is shown got its id
  * title(text)          the shown session's title is known or has changed
  * sent                 the user sent a message
- * shown                messages were drawn afresh, as from a snapshot
+ * shown                messages were drawn: a snapshot, or an earlier page
  * part({node, isNew})  a part of the live reply was drawn
  * changed(message)     a stored message has new HTML
  * sessions             the list of sessions has changed
@@ -171,7 +171,7 @@ export class Ui {
     const handler = this.#actions.get(node?.dataset[kind]);
     if (!handler || (node.href && (event.ctrlKey || event.metaKey || event.shiftKey))) return;
     if (!node.matches("[popovertarget], [download]")) event.preventDefault();
-    this.attempt(() => handler(node));
+    this.attempt(() => handler(node, event));
   }
 }
 
