@@ -24,8 +24,8 @@ class ChatConfig(AppConfig):
         ):
             import_module(f"{self.name}.{name}")
 
-        from django_aiui.chat.models.base import delete_from_other_database
+        from django_aiui.chat.models.base import delete_with_user
 
         for model in apps.get_models():
             if model._meta.concrete_model is get_user_model():
-                pre_delete.connect(delete_from_other_database, model)
+                pre_delete.connect(delete_with_user, model)

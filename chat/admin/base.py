@@ -90,7 +90,7 @@ class SearchAdmin(admin.ModelAdmin):
 
 
 class OwnedAdmin(SearchAdmin):
-    """For rows that belong to a user."""
+    """For rows that belong to a user. It shows only those of the request's scope."""
 
     change_list_template = "aiui/admin/list.html"
     list_per_page = 50
@@ -100,6 +100,9 @@ class OwnedAdmin(SearchAdmin):
     """The lookup of the row's session; "" if it has `user` itself."""
     show_facets = admin.ShowFacets.NEVER
     sortable_by = []
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).filter(filters.in_scope(request, self.model))
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return UncountedList

@@ -10,9 +10,11 @@ from django.db.models.lookups import IsNull
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from django_aiui.chat.models import Element, Message, Run, Session, ToolCall
+from django_aiui.chat.models import ApiToken, Element, Message, Run, Session, ToolCall
 from django_aiui.chat.models.conversations import Status
 from django_aiui.chat.store.search import MAX_QUERY_CHARS, containing, equal_to
+from django_aiui.conf import config
+from django_aiui.scope import scope_of
 from django_aiui.values import clean_text
 
 FEW = 300
@@ -30,6 +32,14 @@ TOOL_STATUSES = {
 }
 
 
+def in_scope(request: HttpRequest, model: type[Model]) -> Q:
+    """The rows of `model` that this request's admin may show."""
+    if not config().SCOPE:
+        return Q()
+    path = "scope" if model in (Session, ApiToken) else f"{_path_to_session(model)}__scope"
+    return Q(**{path: scope_of(request)})
+
+
 def linked(model: type[Model], other: type[Model], condition: Q) -> Q:
     """The rows of `model` that share a message, or else a session, with a matching `other`.
 
@@ -38,7 +48,7 @@ def linked(model: type[Model], other: type[Model], condition: Q) -> Q:
     """
     if model is other:
         return condition
-    path = path_to_session if Session in (model, other) else _path_to_message
+    path = _path_to_session if Session in (model, other) else _path_to_message
     if (keys := _keys_if_few(other, condition, path(other))) is not None:
         return Q(**{f"{path(model)}__in": keys})
     # The CASE keeps SQLite off the condition's own index, which it would read again for each row.
@@ -60,7 +70,7 @@ def _keys_if_few(model: type[Model], condition: Q, key: str) -> list[Any] | None
     return keys if len(keys) <= FEW else None
 
 
-def path_to_session(model: type[Model]) -> str:
+def _path_to_session(model: type[Model]) -> str:
     if model is Session:
         return "pk"
     return "message__session" if model in (ToolCall, Element) else "session"
@@ -116,7 +126,8 @@ class RecentFilter(TypedFilter):
     newest_first: str
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Choices:
-        rows = self.source._default_manager.order_by(self.newest_first)
+        rows = self.source._default_manager.filter(in_scope(request, self.source))
+        rows = rows.order_by(self.newest_first)
         names = dict.fromkeys(rows.values_list(self.field, flat=True)[:RECENT_ROWS])
         return [(name, name) for name in sorted(list(names)[:MAX_SUGGESTIONS])]
 

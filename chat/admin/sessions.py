@@ -1,5 +1,6 @@
 """Sessions: their list, their transcript, and stopping or deleting them."""
 
+from collections import Counter
 from typing import Any
 from uuid import UUID
 
@@ -7,25 +8,31 @@ from asgiref.sync import async_to_sync
 from django.contrib import admin, messages
 from django.contrib.auth import get_permission_codename
 from django.core.exceptions import PermissionDenied
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Model, OuterRef, ProtectedError, Q, QuerySet, RestrictedError
+from django.db.models.deletion import Collector
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern, path
 from django.utils.html import format_html
+from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from django_aiui.chat.admin import cells, filters
 from django_aiui.chat.admin.base import ReadOnlyAdmin, UncountedList, admin_page
-from django_aiui.chat.admin.deletion import Confirmation, confirmation
 from django_aiui.chat.admin.transcript import transcript_context, version_of
 from django_aiui.chat.api.base import independent
 from django_aiui.chat.models import Message, Run, Session, ToolCall
+from django_aiui.chat.models.base import OUR_APPS, rows_by_model
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Abort
 from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.store.search import containing, hits, marked
+from django_aiui.chat.store.sessions import delete_session
+from django_aiui.db import connection
+from django_aiui.media.models import Attachment
 
+COUNTED = (Session, Message, ToolCall, Attachment)
 ERROR_DETAILS = {Run: "run__error_detail", ToolCall: "tool_calls__error_detail"}
 """Only whoever may view the model may search its field, which is named here from a message."""
 
@@ -122,8 +129,32 @@ class SessionAdmin(ReadOnlyAdmin):
             for opts in (Session._meta, Run._meta)
         )
 
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Confirmation:
-        return confirmation(list(objs), request, self.admin_site)
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """What is in a session is only counted, and needs no permission of its own."""
+        sessions = list(objs)
+        collector = Collector(connection().alias)
+        try:
+            collector.collect(sessions)
+        except ProtectedError as error:
+            return [], {}, set(), sorted(map(_label, error.protected_objects))
+        except RestrictedError as error:
+            return [], {}, set(), sorted(map(_label, error.restricted_objects))
+        counts: Counter[str] = Counter()
+        forbidden = set()
+        for model, rows in rows_by_model(collector, *COUNTED).items():
+            if model._meta.app_label not in OUR_APPS and self.admin_site.is_registered(model):
+                may_delete = self.admin_site.get_model_admin(model).has_delete_permission
+                if not all(may_delete(request, row) for row in rows):
+                    forbidden.add(str(model._meta.verbose_name))
+            counts[str(model._meta.verbose_name_plural)] += len(rows)
+        return [*map(str, sessions)], dict(+counts), forbidden, []
+
+    def delete_model(self, request: HttpRequest, obj: Session) -> None:
+        delete_session(obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Session]) -> None:
+        for session in queryset:
+            delete_session(session)
 
     def get_urls(self) -> list[URLPattern]:
         guarded, name = self.admin_site.admin_view, f"{self.opts.app_label}_{self.opts.model_name}"
@@ -190,6 +221,10 @@ class SessionAdmin(ReadOnlyAdmin):
             **extra,
         }
         return admin_page(self, request, template, context)
+
+
+def _label(row: Model) -> str:
+    return f"{capfirst(row._meta.verbose_name)}: {row}"
 
 
 @async_to_sync

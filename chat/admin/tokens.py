@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from django_aiui.chat.admin import filters
 from django_aiui.chat.admin.base import OwnedAdmin, admin_page
 from django_aiui.chat.models import ApiToken
+from django_aiui.scope import scope_of
 from django_aiui.values import clean_text
 
 User = get_user_model()
@@ -132,7 +133,7 @@ class ApiTokenAdmin(OwnedAdmin):
         if change:
             super().save_model(request, obj, form, change)
             return
-        token, obj.secret = ApiToken.issue(form.cleaned_data["user"], obj.name)
+        token, obj.secret = ApiToken.issue(form.cleaned_data["user"], obj.name, scope_of(request))
         obj.pk = token.pk
         obj.refresh_from_db()
 

@@ -9,6 +9,7 @@ from django.contrib.admin.utils import NestedObjects
 from django.db import models, router
 from django.db.models.deletion import Collector
 
+from django_aiui.chat.owners import Owner
 from django_aiui.db import PrimaryQuerySet
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ OUR_APPS = ("aiui_chat", "aiui_media")
 def cascade_from_user(collector: Any, field: Any, rows: Any, using: str) -> None:
     """`CASCADE`, for a user who may be in another database than the chat."""
     if using != router.db_for_write(field.model):
-        return  # `delete_from_other_database` does it.
+        return  # `delete_with_user` does it.
     if isinstance(collector, NestedObjects):
         _list_for_admin(collector, field, list(rows), using)
     else:
@@ -59,12 +60,13 @@ def cascade_from_user(collector: Any, field: Any, rows: Any, using: str) -> None
 cascade_from_user.lazy_sub_objs = True  # type: ignore[attr-defined]
 
 
-def delete_from_other_database(instance: Any, using: str, **kwargs: Any) -> None:
-    """A `pre_delete` receiver for the user model and its proxies."""
+def delete_with_user(instance: Any, using: str, **kwargs: Any) -> None:
+    """A `pre_delete` receiver for the user model and its proxies: what no cascade reaches."""
     for name in ("Session", "ApiToken"):
         model = apps.get_model("aiui_chat", name)
         if using != router.db_for_write(model):
             model.objects.filter(user=instance.pk).delete()
+    apps.get_model("aiui_chat", "Meter").objects.filter(pk=Owner.of_user(instance).account).delete()
 
 
 def _list_for_admin(collector: Any, field: Any, rows: list[Any], using: str) -> None:
@@ -81,6 +83,10 @@ def _list_for_admin(collector: Any, field: Any, rows: list[Any], using: str) -> 
         # These are no obstacle if they go with the user too, which only the page's collector knows.
         for row in error.restricted_objects:
             collector.add_restricted_objects(field, [row])
+    for row in rows:
+        if row.scope:  # The page may be another scope's, so these copies show only their ids.
+            row.title = row.name = str(row.pk)
+            row.prefix = ""
     collector.model_objs[field.model].update(rows)
     collector.collect(
         rows[:LISTED], source=field.related_model, source_attr=field.name, collect_related=False

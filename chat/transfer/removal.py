@@ -8,7 +8,7 @@ from typing import Any
 
 from django.apps import apps
 from django.core.management import CommandError
-from django.db.models import Exists, F, OuterRef, ProtectedError, QuerySet, RestrictedError
+from django.db.models import Exists, F, OuterRef, ProtectedError, Q, QuerySet, RestrictedError
 from django.utils import timezone
 
 from django_aiui.chat.models import ApiToken, BotMessage, Meter, Run, Session
@@ -29,8 +29,6 @@ class Rows:
 
     name: str
     query: QuerySet[Any]
-    lock_by: str
-    """A column to write before deleting, which locks the row on SQLite too."""
     required: bool = False
     """Whether it is an error that a host's foreign key protects one of them."""
 
@@ -53,7 +51,7 @@ class Rows:
         rows = self.query.filter(pk__in=keys)
         try:
             with atomic():
-                rows.update(**{self.lock_by: F(self.lock_by)})
+                list(rows.select_for_update().order_by("pk").values_list("pk"))
                 return rows.delete()[1].get(rows.model._meta.label, 0)
         except (ProtectedError, RestrictedError) as error:
             protectors.update(row._meta.label for row in error.args[1])
@@ -70,19 +68,28 @@ def older_than(moment: datetime) -> list[Rows]:
     seconds = int(moment.timestamp())
     meters = Meter.objects.filter(minute__lt=seconds // MINUTE, day__lt=seconds // DAY)
     return [
-        Rows("unsent uploads", unsent.filter(created_at__lt=moment), "size"),
-        Rows("sessions", idle, "seq"),
-        Rows("meters", meters, "day"),
+        Rows("unsent uploads", unsent.filter(created_at__lt=moment)),
+        Rows("sessions", idle),
+        Rows("meters", meters),
     ]
 
 
 def everything_of(owner: Owner) -> list[Rows]:
     """Tokens go first, so that none starts a run meanwhile; meters last, as an ending adds one."""
     return [
-        Rows("API tokens", ApiToken.objects.filter(user=owner.user), "name"),
-        Rows("sessions", Session.objects.filter(account=owner.account), "seq", required=True),
-        Rows("meters", Meter.objects.filter(pk=owner.account), "day"),
+        Rows("API tokens", ApiToken.objects.filter(_scope(owner), user=owner.user.pk)),
+        Rows("sessions", _sessions(owner), required=True),
+        Rows("meters", Meter.objects.filter(pk=owner.account)),
     ]
+
+
+def _scope(owner: Owner) -> Q:
+    """For erasure, an owner with no scope stands for the user in all of them."""
+    return Q(scope=owner.scope) if owner.scope else Q()
+
+
+def _sessions(owner: Owner) -> QuerySet[Session]:
+    return Session.objects.filter(_scope(owner), account=owner.account)
 
 
 def clear_titles_from_admin_log() -> None:
@@ -96,7 +103,7 @@ def clear_titles_from_admin_log() -> None:
 
 def stop_runs(owner: Owner) -> int:
     """Ask each run's process to stop it. One that is too slow stops when it finds its row gone."""
-    runs = Run.objects.live().filter(account=owner.account)
+    runs = Run.objects.live().filter(session__in=_sessions(owner))
     count, deadline = runs.update(stop_requested=True), time.monotonic() + STOP_WAIT
     while runs.filter(lease_until__gt=timezone.now()).exists() and time.monotonic() < deadline:
         time.sleep(POLL)

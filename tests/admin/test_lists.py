@@ -26,6 +26,12 @@ def keys(client, url, **query):
     return {getattr(row, "session", row).key for row in found}
 
 
+def queries(client, url):
+    with CaptureQueriesContext(connection) as captured:
+        assert client.get(url).status_code == 200
+    return [query["sql"] for query in captured]
+
+
 @pytest.fixture
 def three(transactional_db):
     Agent.objects.create(name="billing")
@@ -162,6 +168,18 @@ def test_odd_addresses_are_no_server_error(root, url):
     assert {root.get(f"{url}?{query}").status_code for query in odd} <= {200, 302}
 
 
+def test_no_query_joins_the_chat_to_users_or_groups(root, three):
+    """A router may keep them in different databases."""
+    agent, (token, _secret) = Agent.objects.get(), ApiToken.issue(root.user)
+    agent.groups.create(name="Finance")
+    urls = [f"{url}?user=bob&q=ann" for url in (*LISTS, f"{CHAT}/usage/")]
+    urls += [*LISTS, transcript_url(Session.objects.get(key="crash")), "/api/agents"]
+    for name, row in (("agent", agent), ("apitoken", token)):
+        urls += [f"{CHAT}/{name}/{tail}" for tail in ("?q=user", f"{row.pk}/change/")]
+    for url in [*urls, f"{CHAT}/usage/"]:
+        assert not [sql for sql in queries(root, url) if '"aiui_' in sql and '"auth_' in sql], url
+
+
 def test_no_page_asks_more_as_rows_are_added_and_no_list_counts(root, user):
     def grow(name):
         owner = make_user()
@@ -170,16 +188,11 @@ def test_no_page_asks_more_as_rows_are_added_and_no_list_counts(root, user):
         Agent.objects.create(name=name)
         return eventful(user, "s").session
 
-    def queries(url):
-        with CaptureQueriesContext(connection) as captured:
-            assert root.get(url).status_code == 200
-        return [query["sql"] for query in captured]
-
     others = [f"{CHAT}/{name}/" for name in ("agent", "apitoken", "usage")]
     urls = [*LISTS, *others, transcript_url(grow("first"))]
-    before = [len(queries(url)) for url in urls]
+    before = [len(queries(root, url)) for url in urls]
     for name in "abc":
         grow(name)
-    assert [len(queries(url)) for url in urls] == before
+    assert [len(queries(root, url)) for url in urls] == before
     for url in LISTS:
-        assert not [sql for sql in queries(url) if "COUNT(" in sql or "DISTINCT" in sql]
+        assert not [sql for sql in queries(root, url) if "COUNT(" in sql or "DISTINCT" in sql]

@@ -1,6 +1,6 @@
 import pytest
 
-from django_aiui.chat.models import Agent, ApiToken, Message, Session
+from django_aiui.chat.models import Agent, ApiToken, Message, Meter, Session
 from django_aiui.media.models import Attachment
 from tests.admin.scenes import CHAT, GALLERY, eventful, long_session, talk, transcript_url
 
@@ -105,4 +105,4 @@ def test_deleting_a_user_counts_their_sessions_and_takes_them_along(staff, reply
     assert "Sessions: 301" in page
     assert page.count("Session: ") < 30
     client.post(url, {"post": "yes"})
-    assert not any(model.objects.exists() for model in (Session, Message, Attachment))
+    assert not any(model.objects.exists() for model in (Session, Message, Attachment, Meter))

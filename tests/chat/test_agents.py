@@ -9,6 +9,8 @@ from django_aiui.chat.refusals import Refusal
 from django_aiui.providers import BaseProvider, RunEvent
 from django_aiui.providers.registry import DEMO
 from django_aiui.testing import run_turn
+from tests.harness.plays import play
+from tests.page.plays import say
 
 YAML = """\
 agents:
@@ -120,6 +122,30 @@ def test_chats_and_old_references_follow_a_rename(agents_file, user):
     for name in ("sales", "shop"):
         assert run_turn("Hi", user=user, agent=name).agent_name == "store"
         assert choose_agent(user, name, only=True).options == [("store", "store")]
+
+
+def test_a_chat_goes_on_with_its_agent_or_says_that_it_is_gone(alice):
+    agent = Agent.objects.create(name="sales")
+
+    def send(path="api/chat/send", **fields):
+        body = {"content": play(say, text="Hi"), "session_id": "s", "wait": True, **fields}
+        return alice.post(path, json=body)
+
+    def retry(**fields):
+        return send(f"api/chat/messages/{alice.history()[-1]['message_id']}/regenerate", **fields)
+
+    send(agent_name="sales")
+    rename(agent, "shop")
+    for turn in (send, retry):
+        assert turn().is_success
+        assert alice.history()[-1]["agent_name"] == "shop"
+    group = agent.groups.create(name="finance")
+    for lose in (group.delete, agent.delete):
+        lose()
+        assert [turn().json()["code"] for turn in (send, retry)] == ["unknown_agent"] * 2
+    assert retry(agent_name="default").is_success
+    assert send().is_success
+    assert [each["agent_name"] for each in alice.history()[1::2]] == ["shop", "default", "default"]
 
 
 def test_an_old_name_leads_to_whichever_agent_took_it_last(agents_file, user):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from django.contrib.auth.models import Group
 from django.core.exceptions import NON_FIELD_ERRORS, PermissionDenied, ValidationError
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 from rest_framework.request import Request
@@ -19,6 +19,7 @@ from django_aiui.chat.models.agents import group_names, stored_specs
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import AgentName, Clean, Content
+from django_aiui.db import atomic
 from django_aiui.providers import AgentSpec
 from django_aiui.values import clean_text
 
@@ -108,7 +109,7 @@ def _save(agent: Agent, change: AgentChange) -> dict[str, Any]:
     groups = _group_ids(agent, change.groups or [])
     try:
         agent.full_clean()
-        with transaction.atomic():
+        with atomic():
             agent.save()
             if "groups" in change.model_fields_set:
                 agent.set_groups(groups)
@@ -132,7 +133,7 @@ class ManagingView(ChatView):
     def identify(self, request: Request) -> Owner:
         # Whoever manages agents need not be allowed to chat.
         manages = self.may("view", "add", "change", "delete")
-        return Owner.of_user(request.user) if manages else super().identify(request)
+        return self.as_staff(request) if manages else super().identify(request)
 
     def visible(self) -> list[dict[str, Any]]:
         if not self.may("view", "change"):

@@ -5,6 +5,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django_aiui.chat.management.users import find_user
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.transfer.removal import clear_titles_from_admin_log, everything_of, stop_runs
+from django_aiui.scope import enter_scope
 
 
 class Command(BaseCommand):
@@ -12,12 +13,18 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username")
+        parser.add_argument("--scope", default="", help="erase only in this one, not in all")
         parser.add_argument(
             "--noinput", "--no-input", action="store_false", dest="interactive", help="do not ask"
         )
 
-    def handle(self, *args: Any, username: str, interactive: bool, **options: Any) -> None:
-        owner = Owner.of_user(find_user(username))
+    def handle(
+        self, *args: Any, username: str, scope: str, interactive: bool, **options: Any
+    ) -> None:
+        with enter_scope(scope):
+            self._erase(Owner.of_user(find_user(username), scope), interactive)
+
+    def _erase(self, owner: Owner, interactive: bool) -> None:
         if interactive and not self._confirmed(owner):
             raise CommandError("Nothing was erased. Answer yes, or pass --noinput.")
         if stopped := stop_runs(owner):
