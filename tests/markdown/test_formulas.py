@@ -19,6 +19,8 @@ from tests.markdown.dom import all_ops, elements, fed, split, table_of, texts, t
         ("in ($x$) and", "x", "inline"),
         ("$5$ apples", "5", "inline"),
         ("$2 + 2 = 4$", "2+2=4", "inline"),
+        ("$e^-$", "e−", "inline"),
+        (r"$$x = \frac{a}{b},$$", "x=ab,", "block"),
         ("$1/2$", "1/2", "inline"),
         ("$[0, 1)$", "[0,1)", "inline"),
         ("$f'(x)$", "f′(x)", "inline"),

@@ -49,7 +49,8 @@ _OPERATION = re.compile(r"[\w)\]}!'](?:[\^_=+<>]+|\s[=+<>]+\s)[-(\[{]*\w")
 _FUNCTION = re.compile(r"(?<![a-z])(?:sin|cos|tan|log|ln|exp|mod|lim|max|min|det|gcd|d[txyz])\b")
 _WORDS = re.compile(r"[^\W\d_]{3}|[^\W\d]{2} \w|\w [^\W\d]{2}|[^\W\x00-\u03ff]|[$€£¥]|\*\*")
 # Starts or ends as no formula does.
-_CUT_OFF = re.compile(r"[)\]},;:/*?!\"'’”»%]|\.(?!\d)|.*[(\[{,;:/\"‘“«–—-]\Z", re.S)
+_CUT_OFF = re.compile(r"[)\]},;:/*?!\"'’”»%]|\.(?!\d)|.*[(\[{\"‘“«]\Z", re.S)
+_ENDS_IN_SEPARATOR = re.compile(r"(?<!\^)[,;:/–—-]\Z")
 # Every space is beside an operator, and no currency's code such as "US" is at the end.
 _ARITHMETIC = re.compile(r"\S++(?:(?<![,;+]) [-+*/=<>] (?![A-Z]{1,2}\Z)\S++)*+(?<=[\w)\]}!'])")
 _RANGE = re.compile(r"[\d.,]++[kKmM]?(?:(?: [-/] |[^\w+*/=<>()^])[\d.,]++[kKmM]?)++")
@@ -144,8 +145,9 @@ def _is_maths(kind: str, body: str, fenced: bool) -> bool:
         return bool(_OPERATION.search(tex)) and not _has_words(tex)
     if tex[0].isdigit():  # $2 + 2 = 4$, but not $5 or 6$, nor $5-10$
         return bool(_ARITHMETIC.fullmatch(tex)) and not (_has_words(tex) or _RANGE.fullmatch(tex))
-    is_name = tex.isascii() and tex.isalpha()
-    return is_name or bool(_OPERATION.search(tex)) or not _has_words(tex)  # $ABC$, $PV = nRT$
+    if _OPERATION.search(tex) or (tex.isascii() and tex.isalpha()):  # $PV = nRT$, $ABC$
+        return True
+    return not (_has_words(tex) or _ENDS_IN_SEPARATOR.search(tex))  # $a, b$, but not ${A}/$
 
 
 def _has_words(tex: str) -> bool:
