@@ -40,11 +40,6 @@ def chromium(back_forward_cache=False):
             connections.close_all()
 
 
-def go_back(page):
-    """As `page.go_back()`, which would wait in vain for a page from the back/forward cache."""
-    page.evaluate("setTimeout(() => history.back())")
-
-
 def open_as(browser, client, path="/", **options):
     """A page in a browser profile of its own, logged in as `client` is."""
     context = browser.new_context(**{"viewport": {"width": 1280, "height": 900}, **options})
