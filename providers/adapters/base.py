@@ -6,10 +6,12 @@ import json
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar
 
 from django.utils.module_loading import import_string
+from django.utils.translation import gettext as _
 
 from django_aiui.providers.agent.base import AgentProvider, failure, model_or_default, system_prompt
 from django_aiui.providers.agent.prompt import Json, Prompt
@@ -68,8 +70,12 @@ class Job:
             await self.run.channel.emit(event)
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        """Start `work` on the run's loop, from any thread."""
-        return asyncio.run_coroutine_threadsafe(work, self.run.loop)
+        """As `RunContext.submit`, but `work` also gets the framework's own context variables."""
+        variables = self.run.variables()
+        for variable, value in copy_context().items():
+            if variable not in variables:
+                variables.run(variable.set, value)
+        return variables.run(asyncio.run_coroutine_threadsafe, work, self.run.loop)
 
 
 class FrameworkProvider(AgentProvider):
@@ -151,6 +157,16 @@ async def call_own_tool(
     tool = Tool("tool", "", {}, function)
     tool.name = name  # Set afterwards, since a framework allows names that `Tool` does not.
     return await call_tool(tool, args, run, call_id)
+
+
+async def approve(run: RunContext, name: str, args: Mapping[str, Any], call_id: str) -> bool:
+    """Ask the user about a call that a framework holds back. A denial ends its card."""
+    await run.channel.emit(RunEvent.tool_started(name, dict(args), call_id))
+    if await run.channel.approve(call_id):
+        return True
+    error = _("The user did not approve this call, so it was not run.")
+    await run.channel.emit(RunEvent.tool_completed(name, None, call_id, error=error, denied=True))
+    return False
 
 
 async def shown_as_json(output: Any, run: RunContext) -> str:

@@ -1,6 +1,5 @@
 """Runs a LangGraph graph, a LangChain agent, or a chain or chat model that takes messages."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from functools import wraps
@@ -183,8 +182,7 @@ class _OurTool(BaseTool):
         return result.text
 
     def _run(self, args: dict[str, Any], call_id: str | None) -> str:
-        loop = current_run.get().loop
-        return asyncio.run_coroutine_threadsafe(self._arun(args, call_id), loop).result()
+        return current_run.get().submit(self._arun(args, call_id)).result()
 
 
 def as_langchain_tool(tool: Tool) -> BaseTool:

@@ -13,7 +13,7 @@ from langchain_core.tools import ToolException
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from django_aiui.providers.adapters.base import Job, shown_as_json
+from django_aiui.providers.adapters.base import Job, approve, shown_as_json
 from django_aiui.providers.agent.stream import ThinkTags, require_finished
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.events import RunEvent
@@ -80,7 +80,7 @@ class GraphEvents(AsyncCallbackHandler):
             await self.job.emit(RunEvent.text(text))
 
     async def _show_unrun(self, call: ToolCall, answer: ToolMessage) -> None:
-        """A call to an unknown tool, a rejected one, or one that a node answered by itself."""
+        """A call to an unknown tool, or one that a node answered by itself."""
         name, args, call_id = call["name"], call["args"], answer.tool_call_id
         if answer.status == "error":
             await refuse_call(name, args, self.job.run, call_id, answer.text)
@@ -106,8 +106,10 @@ class GraphEvents(AsyncCallbackHandler):
         name, args = action["name"], action["args"]
         same = (c for c in self._waiting.values() if (c["name"], c["args"]) == (name, args))
         call_id = next((call["id"] for call in same), None) or name
-        await self.job.emit(RunEvent.tool_started(name, args, call_id))
-        return "approve" if await self.job.run.channel.approve(call_id) else "reject"
+        if await approve(self.job.run, name, args, call_id):
+            return "approve"
+        self._waiting.pop(call_id, None)
+        return "reject"
 
     async def _on_loop(self, work: Coroutine[Any, Any, Any]) -> Any:
         return await asyncio.wrap_future(self.job.submit(work))

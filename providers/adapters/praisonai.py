@@ -20,6 +20,7 @@ from django_aiui.providers.adapters.base import (
     FrameworkProvider,
     Job,
     PassThrough,
+    approve,
     call_own_tool,
     model_error,
 )
@@ -215,7 +216,9 @@ class _AgentCopy:
             return sdk.ApprovalDecision(
                 False, "The agent needs an `approval=` that allows this tool."
             )
-        approved = self.thread.wait(current_run.get().channel.approve(_call_id.get()))
+        approved = self.thread.wait(
+            approve(current_run.get(), request.tool_name, {}, _call_id.get())
+        )
         if approved:
             # The decorator checks again, in no agent's name. The mark ends with this call.
             sdk.mark_approved(request.tool_name, request.arguments)

@@ -17,6 +17,7 @@ from openai.types.chat import ChatCompletion
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
 from pydantic_core import to_jsonable_python
 
+from django_aiui.db import release_connections
 from django_aiui.providers.adapters import praisonai_sdk as sdk
 from django_aiui.providers.adapters.base import Job, PassThrough, model_error
 from django_aiui.providers.agent.prompt import Json, as_parts
@@ -25,6 +26,7 @@ from django_aiui.providers.agent.tool_calls import new_call_id
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.endpoint import Endpoint, ModelError
 from django_aiui.providers.events import RunEvent, RunEventType
+from django_aiui.scope import current_scope, enter_scope
 
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 _REQUEST_KEYS = frozenset(CompletionCreateParamsBase.__annotations__) | {"extra_body"}
@@ -40,7 +42,8 @@ async def in_own_thread(work: Callable[[], Any]) -> Any:
 
     def run() -> Any:
         try:
-            return work()
+            with enter_scope(current_scope.get()):
+                return work()
         except PassThrough as passed:
             raise passed.error from None
         finally:
@@ -77,6 +80,7 @@ class AgentThread:
         if self._stopped:
             work.close()
             raise PassThrough(CancelledError())
+        release_connections()  # The wait may be long.
         future = self.job.submit(work)
         self._pending.add(future)
         if self._stopped:

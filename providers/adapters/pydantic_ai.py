@@ -1,7 +1,9 @@
 """Runs a Pydantic AI agent, and with it Anthropic, Gemini, Bedrock and the rest of its models."""
 
+import asyncio
 from collections.abc import AsyncIterable, Sequence
 from concurrent.futures import Executor, Future
+from contextvars import Context
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,6 +22,7 @@ from django_aiui.providers.adapters.base import (
     FrameworkProvider,
     Job,
     PassThrough,
+    approve,
     call_own_tool,
     model_error,
     shown_as_json,
@@ -74,7 +77,7 @@ class PydanticAIProvider(FrameworkProvider):
                 instructions=None if "instructions" in taken else job.instructions or None,
                 toolsets=[FunctionToolset(tools)] if tools and "tools" not in taken else None,
                 deps=await self._deps(job),
-                capabilities=[events, ReinjectSystemPrompt(), UseThreadExecutor(_ToolPool(job))],
+                capabilities=[events, ReinjectSystemPrompt(), UseThreadExecutor(_ToolPool())],
                 event_stream_handler=events.stream,
                 infer_name=False,
             )
@@ -114,14 +117,15 @@ def _refuse_bare_tools(agent: AbstractAgent[Any, Any]) -> None:
         toolset.apply(inspect)
 
 
-@dataclass
 class _ToolPool(Executor):
     """Runs sync tools in our pool, which closes their database connections."""
 
-    job: Job
-
     def submit(self, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return self.job.submit(invoke(function, *args, **kwargs))
+        if isinstance(getattr(function, "__self__", None), Context):
+            # Skip its `Context.run`: only `invoke` can carry Django's language to another thread.
+            function, args = args[0], args[1:]
+        work = invoke(function, *args, **kwargs)
+        return asyncio.run_coroutine_threadsafe(work, asyncio.get_running_loop())
 
 
 def _model_id(name: str) -> str:
@@ -197,7 +201,7 @@ class _AgentEvents(AbstractCapability[Any]):
                     done = RunEvent.tool_completed(part.tool_name, part.content, part.tool_call_id)
                     await self.job.emit(done)
                 case m.FunctionToolResultEvent(part=part) if part.tool_call_id in self._calls:
-                    # It never ran: its name is unknown, its arguments are bad, or it was denied.
+                    # It never ran: its name is unknown, or its arguments are bad.
                     call, error = self._calls.pop(part.tool_call_id), part.model_response_str()
                     await refuse_call(
                         call.tool_name, _args(call), self.job.run, call.tool_call_id, error
@@ -263,8 +267,10 @@ class _AgentEvents(AbstractCapability[Any]):
         """Tools with `requires_approval` are approved in the chat."""
         answers = {}
         for call in requests.approvals:
-            await self.job.emit(_started(call))
-            answers[call.tool_call_id] = await self.job.run.channel.approve(call.tool_call_id)
+            call_id = call.tool_call_id
+            answers[call_id] = await approve(self.job.run, call.tool_name, _args(call), call_id)
+            if not answers[call_id]:
+                self._calls.pop(call_id, None)
         return requests.build_results(approvals=answers) if answers else None
 
     async def final_text(self, output: Any) -> str | None:

@@ -5,8 +5,12 @@ import base64
 import io
 import random
 import threading
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import pytest
+from asgiref.sync import sync_to_async
+from django.utils import timezone, translation
 from PIL import Image
 
 from django_aiui.chat.messages.parts import ElementPart, QuestionPart
@@ -212,6 +216,46 @@ def test_a_tool_can_speak_show_and_ask(make, chat, model):
     assert len(list(reply.each(ElementPart))) == 1
 
 
+shop = ContextVar("shop", default=None)
+entered = threading.local()
+
+
+class Tenants:
+    """Like django-tenants, it sets something on the thread, which no context carries along."""
+
+    @contextmanager
+    def enter(self, value):
+        before, entered.tenant = getattr(entered, "tenant", None), value
+        try:
+            yield
+        finally:
+            entered.tenant = before
+
+
+@every_agent
+def test_tools_see_the_callers_language_time_zone_variables_and_scope(make, chat, settings):
+    def seen(tenant):
+        return (
+            f"{translation.get_language()} {timezone.get_current_timezone()} {shop.get()} {tenant}"
+        )
+
+    def in_thread() -> str:
+        """Look around."""
+        return seen(entered.tenant)
+
+    async def on_loop() -> str:
+        """Look around."""
+        return seen(await sync_to_async(lambda: entered.tenant)())
+
+    settings.AIUI = {"SCOPE": f"{__name__}.Tenants"}
+    send = chat(make([in_thread, on_loop]), calls("in_thread"), calls("on_loop"), "Done.")
+    token = shop.set("pens")
+    with translation.override("de"), timezone.override("Asia/Tokyo"):
+        reply = send("Look", scope="acme")
+    shop.reset(token)
+    assert [card.result for card in cards(reply)] == ["de Asia/Tokyo pens acme"] * 2
+
+
 @but(backends.PROVIDERS, *GRAPHS)
 def test_a_failing_tool_goes_back_to_the_model_without_its_secrets(make, chat, model):
     def broken() -> str:
@@ -329,7 +373,7 @@ async def test_a_stored_agent_gives_its_instructions_model_and_guarded_tools(
         reply = await arun_turn("Refund 7", user=who, agent="till", answers=answers)
         [card] = cards(reply)
         outcomes.append((reply.content, card.status, len(list(reply.each(QuestionPart)))))
-    assert outcomes == [("Done.", "failed", 0), ("Done.", "failed", 1), ("Done.", "done", 1)]
+    assert outcomes == [("Done.", "failed", 0), ("Done.", "cancelled", 1), ("Done.", "done", 1)]
     assert refunds == [(7, "clerk")]
     request = model.requests[0]
     assert (request.body["model"], request.tool_names) == ("llama3:8b", ["refund"])

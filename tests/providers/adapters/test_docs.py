@@ -50,5 +50,5 @@ def test_both_mcp_servers_are_called(settings, builtin):
         send = builtin(*map(calls, names), "Done.", tools=names[:2])
         files, denied, approved = cards(send("Go", answers=["Deny", "Approve"]))
 
-    assert (files.status, denied.status) == ("done", "failed")
+    assert (files.status, denied.status) == ("done", "cancelled")
     assert str(crm.process.pid) in str(approved.result)

@@ -65,7 +65,7 @@ def test_an_interrupt_is_a_question(chat):
     assert "needs a checkpointer" in stored_run(reply).error_detail
 
 
-@pytest.mark.parametrize(("answer", "status"), [("Approve", "done"), ("Deny", "failed")])
+@pytest.mark.parametrize(("answer", "status"), [("Approve", "done"), ("Deny", "cancelled")])
 def test_the_human_in_the_loop_middleware_asks_for_approval(answer, status, chat):
     ran = []
 

@@ -149,7 +149,7 @@ def test_our_tool_keeps_its_permission_in_an_agents_own_list(chat):
     assert "permission" in card.result["error"]
 
 
-@pytest.mark.parametrize(("answer", "status"), [("Approve", "done"), ("Deny", "failed")])
+@pytest.mark.parametrize(("answer", "status"), [("Approve", "done"), ("Deny", "cancelled")])
 def test_require_approval_asks_in_the_chat(answer, status, chat):
     from praisonaiagents.approval import require_approval
 

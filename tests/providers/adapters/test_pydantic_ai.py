@@ -26,7 +26,7 @@ def test_deps_are_the_run_or_are_made_from_it(chat, user):
 
 
 @pytest.mark.parametrize("up_front", [True, False])
-@pytest.mark.parametrize(("answer", "status"), [("Approve", "done"), ("Deny", "failed")])
+@pytest.mark.parametrize(("answer", "status"), [("Approve", "done"), ("Deny", "cancelled")])
 def test_its_own_approvals_are_asked_in_the_chat(up_front, answer, status, chat):
     ran = []
 
