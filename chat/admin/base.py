@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django.contrib import admin
@@ -126,7 +126,7 @@ class OwnedAdmin(SearchAdmin):
     def _log(self, request: HttpRequest, obj: Any, action: int, message: Any) -> LogEntry:
         """By its id alone: a title is the user's own words, and the log outlives the row."""
         return LogEntry.objects.create(
-            user_id=request.user.pk,
+            user_id=cast(Any, request.user.pk),
             content_type_id=ContentType.objects.get_for_model(obj).pk,
             object_id=str(obj.pk),
             object_repr=str(obj.pk),

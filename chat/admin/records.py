@@ -145,9 +145,8 @@ class RunAdmin(RecordAdmin):
     ]
 
     def with_term(self, request: HttpRequest, term: str) -> Q:
-        return filters.failed_with(term, "error_detail", "message__error") | containing(
-            "model", term
-        )
+        failed = filters.failed_with(term, "error_detail", "message__error")
+        return filters.by_keys(Run, failed) | containing("model", term)
 
     @admin.display(description=_("first token"))
     def first_token(self, run: Run) -> str:
