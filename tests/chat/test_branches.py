@@ -1,3 +1,6 @@
+from django_aiui.chat.owners import Owner, sign
+from django_aiui.providers import RunEvent
+from django_aiui.providers.context import current_run
 from tests.chat.plays import hang, recall, script
 from tests.harness.mirror import Mirror
 from tests.harness.plays import play
@@ -62,3 +65,26 @@ def test_feedback_is_kept_and_can_be_taken_back(alice):
     assert [alice.history()[1][key] for key in ("rating", "comment")] == ["down", "Wrong"]
     assert alice.put(url, json={"rating": None}).json()["rating"] == ""
     assert alice.put(url, json={"rating": "meh"}).status_code == 400
+
+
+async def which_page():
+    yield RunEvent.text(str(current_run.get().page.get("order")))
+
+
+def test_regenerate_uses_the_page_on_which_the_question_was_asked(alice):
+    first, now = (sign(Owner.of_user(alice.user), {"order": number}) for number in (1, 2))
+    reply = alice.say(play(which_page), context=first)
+
+    again = alice.post(f"api/chat/messages/{reply['message_id']}/regenerate", json={"context": now})
+
+    assert again.json()["message"]["content"] == "1"
+
+
+def test_looking_at_another_version_does_not_make_a_chat_recent(alice):
+    reply = alice.say(play(which_page))
+    alice.post(f"api/chat/messages/{reply['message_id']}/regenerate", json={})
+    before = alice.get("sessions/s").json()["updated_at"]
+
+    alice.post(f"api/chat/messages/{reply['message_id']}/select").raise_for_status()
+
+    assert alice.get("sessions/s").json()["updated_at"] == before

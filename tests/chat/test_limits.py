@@ -6,10 +6,13 @@ from django.urls import reverse
 from django_aiui.chat import signals
 from django_aiui.chat.models import Message, Meter, Run, Session
 from django_aiui.chat.refusals import Refusal
-from django_aiui.providers import RunEvent, RunEventType
+from django_aiui.media.models import Attachment
+from django_aiui.providers import ProviderError, RunEvent, RunEventType
 from django_aiui.testing import ScriptedProvider, run_turn
 from tests.chat.plays import hang, script
+from tests.harness.deployment import at_once
 from tests.harness.plays import play
+from tests.harness.processes import until
 from tests.harness.site import make_user
 
 
@@ -51,6 +54,62 @@ def test_a_stopped_run_counts_against_the_budget(alice):
     alice.post("api/chat/abort", json={"session_id": "s"})
     assert 1000 < Meter.objects.get().tokens < 1500
     assert Run.objects.get().output_tokens is None
+
+
+@pytest.mark.parametrize(
+    ("steps", "tokens"),
+    [
+        (["word " * 800, ConnectionError()], 1001),
+        (["word " * 800], 1001),
+        (["word " * 800, RunEvent.usage("m", 10, 20)], 30),
+        ([ProviderError("The key is wrong.")], 0),
+    ],
+    ids=["dropped", "unreported", "reported", "refused"],
+)
+def test_every_ending_counts_against_the_budget(user, steps, tokens):
+    run_turn("Hello", user=user, provider=ScriptedProvider(steps))
+    assert Meter.objects.get().tokens == tokens
+
+
+def test_a_reply_that_passes_the_limit_with_its_last_tokens_fails(user, settings):
+    settings.AIUI = {"MAX_REPLY_CHARS": 10}
+    reply = run_turn("Hi", user=user, provider=ScriptedProvider(["12345", "67890", "more"]))
+    assert (reply.status, reply.content) == ("failed", "1234567890")
+    assert "grew too long" in reply.error
+
+
+def upload(client):
+    file = {"file": ("data.bin", b"\x1f\x8b\x08" + bytes(300_000))}
+    return client.post("api/chat/attachments", files=file).status_code
+
+
+def test_uploads_that_come_together_cannot_pass_the_storage_limit(start_site):
+    client = start_site({"LIMITS": {"stored_bytes": 1_000_000}}).client()
+    assert sorted(at_once(upload, [client] * 12)) == [201] * 3 + [413] * 9
+    assert Attachment.objects.count() == 3
+
+
+def test_visitors_share_a_storage_limit(start_site):
+    limits = {"all_visitors_stored_bytes": 1_000_000}
+    site = start_site({"ANONYMOUS": True, "ANONYMOUS_LIMITS": limits})
+    visitors = [site.client(anonymous=True) for _ in range(8)]
+    assert sorted(at_once(upload, visitors)) == [201] * 3 + [413] * 5
+    assert upload(site.client()) == 201
+
+
+def test_deactivating_a_user_stops_their_reply(alice):
+    alice.post("api/chat/send", json={"content": play(hang, events=["So far"]), "wait": False})
+    alice.user.is_active = False
+    alice.user.save()
+    until(Run.objects.filter(status="cancelled").exists)
+
+
+@pytest.mark.parametrize("staff", [True, False])
+def test_only_staff_and_the_admin_get_an_errors_hint(transactional_db, staff):
+    failing = ScriptedProvider([ProviderError("It is broken.", hint="Check THE_KEY.")])
+    reply = run_turn("Hi", user=make_user(is_staff=staff), provider=failing)
+    assert reply.error == ("It is broken. Check THE_KEY." if staff else "It is broken.")
+    assert "Check THE_KEY." in Run.objects.get().error_detail
 
 
 def test_live_runs_are_limited(start_site):

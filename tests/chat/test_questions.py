@@ -56,6 +56,18 @@ def test_approvals_come_one_at_a_time_over_rest(alice):
     assert reply["content"] == "[True, False]"
 
 
+def test_an_answer_that_names_no_question_never_approves_a_second_call(alice):
+    run_id = alice.say(play(two_refunds))["run_id"]
+    approve = {"session_id": "s", "run_id": run_id, "response": " approve"}
+
+    second = alice.post("api/chat/answer", json=approve).json()["message"]["parts"][-1]
+    repeat = alice.post("api/chat/answer", json=approve)
+
+    assert (repeat.status_code, "part_id" in repeat.json()["error"]) == (409, True)
+    named = alice.post("api/chat/answer", json={**approve, "part_id": second["id"]})
+    assert named.json()["message"]["content"] == "[True, True]"
+
+
 def test_an_unanswered_approval_expires_as_a_denial(start_site):
     frames = start_site({"ASK_TIMEOUT": 0.2}).client().socket().chat(play(two_refunds))
     assert [frame["status"] for frame in of_type(frames, "run_continued")] == ["expired"] * 2

@@ -147,3 +147,21 @@ def test_an_attachment_keeps_the_sites_prefix_in_history(start_site):
     client.socket().chat(script("Read"), attachment_ids=[upload["id"]])
     assert client.history()[0]["attachments"][0]["url"] == upload["url"]
     assert upload["url"].startswith("/help/api/chat/media/")
+
+
+def test_a_title_of_spaces_is_refused(alice):
+    alice.post("sessions", json={"session_id": "s", "title": "Kept"})
+    assert alice.patch("sessions/s", json={"title": " \u3000"}).json()["code"] == "invalid"
+    assert alice.get("sessions/s").json()["title"] == "Kept"
+
+
+def test_a_send_or_upload_for_an_existing_chat_does_not_bring_a_deleted_one_back(alice):
+    fields = {"session_id": "gone", "existing": True}
+    answers = [
+        alice.post("api/chat/send", json={**fields, "content": "Hi"}).json(),
+        alice.post("run", json={**fields, "message": "Hi"}).json(),
+        alice.post("api/chat/attachments", data=fields, files={"file": ("a.txt", b"Hi")}).json(),
+        alice.socket().chat("Hi", **fields)[-1],
+    ]
+    assert [answer["code"] for answer in answers] == ["session_deleted"] * 4
+    assert alice.get("sessions").json()["sessions"] == []

@@ -14,6 +14,7 @@ from django.utils import translation
 from django_aiui.chat.models import ToolCall as StoredCall
 from django_aiui.providers import RunContext, ToolError, ask, tool
 from django_aiui.testing.model_server import ToolCall, Turn
+from tests.harness.site import make_user
 from tests.providers.replies import calls, cards
 
 
@@ -153,6 +154,52 @@ def test_a_slow_tool_times_out(call):
             assert "within 0.05 s" in str(call(tool(name="slow", timeout=0.05)(slow)).result)
     finally:
         release.set()
+
+
+def test_a_running_tool_is_not_an_idle_agent(call, settings):
+    call(tool(name="first")(lambda: "The first call imports much."))
+    settings.AIUI = {"IDLE_TIMEOUT": 1.5}
+
+    @tool
+    async def slow():
+        await asyncio.sleep(3)
+        return "Finished"
+
+    assert call(slow).result == "Finished"
+
+
+def test_one_user_cannot_take_every_thread_and_a_call_that_never_began_says_so(
+    builtin, call, settings
+):
+    settings.AIUI = {"TOOL_THREADS": 8}
+    release, began = threading.Event(), []
+
+    @tool(timeout=0.5)
+    def stuck(number: int):
+        began.append(number)
+        release.wait(60)
+
+    try:
+        turn = Turn(tool_calls=[ToolCall("stuck", {"number": number}) for number in range(8)])
+        reply = builtin(turn, "Done.", tools=[stuck])("Go", user=make_user())
+        assert call(tool(name="quick")(lambda: "Ran")).result == "Ran"
+    finally:
+        release.set()
+    errors = [card.result["error"] for card in cards(reply)]
+    assert sorted(began) == [0, 1, 2, 3]
+    assert all("may still take effect" in error for error in errors[:4])
+    assert all("was not run" in error for error in errors[4:])
+
+
+def test_a_denied_call_is_cancelled_and_the_model_remembers_why(builtin, model):
+    risky = tool(name="risky", needs_approval=True)(lambda: "Ran.")
+    send = builtin(calls("risky"), "Fine.", "No.", tools=[risky])
+
+    [card] = cards(send("Go", answers=["Deny"]))
+    send("Did it run?")
+
+    assert card.status == "cancelled"
+    assert "did not approve" in model.requests[-1].text
 
 
 def test_waiting_for_the_user_is_not_timed(call):
