@@ -1,1 +1,1 @@
-"""Conversations: their storage, their runs and the doors that lead to them."""
+"""Conversations: their storage, their runs and the entry points to them."""

@@ -16,7 +16,7 @@ class ChatConfig(AppConfig):
         # These register signal receivers and system checks.
         for name in (
             "access",
-            "bots.checks",
+            "checks.bots",
             "checks",
             "api.logins",
             "runs.engine",

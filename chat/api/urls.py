@@ -1,5 +1,6 @@
 from django.urls import path, re_path
 
+from django_aiui.chat.api import openapi
 from django_aiui.chat.api.ag_ui.view import AgUiView
 from django_aiui.chat.api.base import NothingHere
 from django_aiui.chat.api.handshake import PATH, HandshakeView
@@ -9,7 +10,6 @@ from django_aiui.chat.api.rest import (
     export,
     files,
     health,
-    openapi,
 )
 from django_aiui.chat.api.sse import RunStreamView
 

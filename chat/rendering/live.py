@@ -49,14 +49,14 @@ class _Growing:
 
 
 class LiveView:
-    def __init__(self, transcript: ChatMessage) -> None:
-        self._message = transcript
-        self._status = transcript.status
+    def __init__(self, message: ChatMessage) -> None:
+        self._message = message
+        self._status = message.status
         self._drawn: dict[int, str] = {}
         """Every part, in order. It is out of date for those that are growing."""
         self._growing: dict[int, _Growing] = {}
-        self._unsettled: dict[int, Part] = {}
-        for part in transcript.parts:
+        self._unfinished: dict[int, Part] = {}
+        for part in message.parts:
             self._draw(part)
 
     def html(self) -> str:
@@ -86,7 +86,7 @@ class LiveView:
             if isinstance(changed, ElementPart):  # A card may have it as a thumbnail.
                 due += _cards_that_list(changed, message)
         if self._status != message.status:
-            due += self._unsettled.values()
+            due += self._unfinished.values()
         gone = self._forget_gone() if len(self._drawn) + len(new) > len(message.parts) else []
         patches: list[Patch] = [{"op": "remove", "id": id} for id in gone]
         for id, part in sorted({part.id: part for part in due if part.id not in gone}.items()):
@@ -105,7 +105,7 @@ class LiveView:
         for id in gone:
             del self._drawn[id]
             self._growing.pop(id, None)
-            self._unsettled.pop(id, None)
+            self._unfinished.pop(id, None)
         return gone
 
     def _draw(self, part: Part) -> str:
@@ -116,9 +116,9 @@ class LiveView:
         else:
             html = render_part(part, self._message)
         if _awaits_an_end(part):
-            self._unsettled[part.id] = part
+            self._unfinished[part.id] = part
         else:
-            self._unsettled.pop(part.id, None)
+            self._unfinished.pop(part.id, None)
         self._drawn[part.id] = html
         return html
 
@@ -149,4 +149,4 @@ def _awaits_an_end(part: Part) -> bool:
             return not part.done
         case ElementPart():
             return bool(part.element.get("pending") or part.element.get("partial"))
-    return False
+    return "." in part.type  # A host's template is told whether the reply is live.

@@ -27,7 +27,13 @@ from django_aiui.chat.runs.ending import SHUT_DOWN, STOPPED
 from django_aiui.chat.runs.maintenance import Maintenance
 from django_aiui.chat.runs.output import Ticker
 from django_aiui.chat.runs.run import LiveRun
-from django_aiui.chat.store.commands import decline_question, request_stop, store_answer
+from django_aiui.chat.store.commands import (
+    POLL,
+    STOP_WAIT,
+    decline_question,
+    request_stop,
+    store_answer,
+)
 from django_aiui.chat.store.history import read_message_by_id
 from django_aiui.chat.store.saves import Save, store_saves
 from django_aiui.chat.store.sessions import session_changed
@@ -40,8 +46,6 @@ from django_aiui.threads import Batcher, context_in_scope, detach_from_request, 
 
 logger = logging.getLogger("django_aiui")
 
-STOP_WAIT = 3.0
-POLL = 0.1
 MAYBE_ABANDONED = ("busy", "too_many_runs")
 """The refusals that a dead process's run may be the cause of."""
 

@@ -13,6 +13,10 @@ from django_aiui.chat.refusals import Refusal, not_paused
 from django_aiui.chat.requests import Abort, Answer
 from django_aiui.chat.store.sessions import find_session
 
+STOP_WAIT = 3.0
+"""Seconds to wait for a run to end, once it has been told to stop."""
+POLL = 0.1
+
 
 class StoredAnswer(TypedDict):
     response: str | None

@@ -12,7 +12,7 @@ from django_aiui.chat.messages.parts import ChatMessage
 from django_aiui.chat.messages.protocol import message_json
 from django_aiui.chat.models import Session
 from django_aiui.chat.transfer import reading
-from django_aiui.chat.transfer.document import FORMAT, VERSION, with_marks
+from django_aiui.chat.transfer.export_shapes import FORMAT, VERSION, with_marks
 from django_aiui.media.models import Attachment
 from django_aiui.media.shapes import Element
 

@@ -1,5 +1,10 @@
-"""What an imported file must hold, and the error that names what is wrong with it."""
+"""The format of the JSON export, and the error that names what is wrong with a file.
 
+Messages and files are numbered from 1. With no key or URL of the site in it, a document
+means the same everywhere, and has no way to name anybody's rows.
+"""
+
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, TypeVar
@@ -21,6 +26,27 @@ from django_aiui.chat.messages import protocol
 from django_aiui.chat.messages.parts import Role, Status, StepStatus
 from django_aiui.chat.requests import AgentName, Clean, SessionId
 from django_aiui.values import clean_text, strict_json
+
+FORMAT = "django-aiui-session"
+VERSION = 1
+
+_OPENING = "{{file:"
+_MARK = re.compile(r"\{\{file:(?::|([0-9]{1,9})\}\})")
+
+
+def with_marks(text: str, urls: re.Pattern[str], number_of: Callable[[str], int | None]) -> str:
+    """`text` with `{{file:3}}` for the URL of the third file, and `{{file::` for `{{file:`."""
+
+    def mark(url: re.Match[str]) -> str:
+        number = number_of(url[1])
+        return f"{_OPENING}{number}}}}}" if number else url[0]
+
+    return urls.sub(mark, text.replace(_OPENING, f"{_OPENING}:"))
+
+
+def with_urls(text: str, url_of: Callable[[int], str]) -> str:
+    return _MARK.sub(lambda mark: url_of(int(mark[1])) if mark[1] else _OPENING, text)
+
 
 M = TypeVar("M", bound=BaseModel)
 

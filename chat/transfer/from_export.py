@@ -14,8 +14,7 @@ from django_aiui.chat.messages.protocol import part_from_json
 from django_aiui.chat.models import Session
 from django_aiui.chat.store.saves import INTERRUPTED
 from django_aiui.chat.transfer import export_shapes as shapes
-from django_aiui.chat.transfer.document import FORMAT, VERSION, with_urls
-from django_aiui.chat.transfer.export_shapes import NotImported, checked
+from django_aiui.chat.transfer.export_shapes import FORMAT, VERSION, NotImported, checked, with_urls
 from django_aiui.chat.transfer.incoming import IncomingSession, rising_keys
 from django_aiui.media import elements, store
 from django_aiui.media.limits import MediaError

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from django_aiui.chat.models import ApiToken, BotMessage, Meter, Run, Session
 from django_aiui.chat.owners import Owner
-from django_aiui.chat.runs.engine import POLL, STOP_WAIT
+from django_aiui.chat.store.commands import POLL, STOP_WAIT
 from django_aiui.chat.store.quotas import DAY, MINUTE
 from django_aiui.db import atomic
 from django_aiui.media.models import Attachment

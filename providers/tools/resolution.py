@@ -1,20 +1,29 @@
-"""Turns tool names into tools, for every way of making an agent."""
+"""Turns tool names into tools: the project's, the built-in ones, PraisonAI's and MCP's."""
 
 import difflib
+import inspect
+import os
+import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from django.apps import apps
+from django.conf import settings
 from django.core.signals import setting_changed
 from django.dispatch import receiver
+from django.utils.module_loading import module_has_submodule
 from django.utils.translation import gettext as _
 
 from django_aiui.conf import config
 from django_aiui.providers.base import ProviderError
 from django_aiui.providers.tools.builtin import builtin_tools
-from django_aiui.providers.tools.community import community_tool
-from django_aiui.providers.tools.definition import Tool, ToolOrName, as_tool
-from django_aiui.providers.tools.discovery import project_tools
+from django_aiui.providers.tools.definition import FunctionTool, Tool, ToolOrName, as_tool
 from django_aiui.providers.tools.mcp import (
     mcp_faults,
     mcp_setting_faults,
@@ -150,3 +159,98 @@ resolver = ToolResolver()
 @receiver(setting_changed)
 def _forget(**kwargs: Any) -> None:
     resolver.forget()
+
+
+def project_tools() -> dict[str, list[Tool]]:
+    """By name, those in the `tools.py` of the project and of each app. Two are a clash."""
+    found: dict[str, list[Tool]] = {}
+    for module in _modules():
+        for value in vars(module).values():
+            # `isinstance` would evaluate any lazy object that the module holds.
+            if issubclass(type(value), Tool) and value not in found.setdefault(value.name, []):
+                found[value.name].append(value)
+    return found
+
+
+def _modules() -> Iterator[ModuleType]:
+    packages = [*_settings_packages(), *(app.name for app in apps.get_app_configs())]
+    modules = [
+        import_module(f"{package}.tools")
+        for package in packages
+        if module_has_submodule(import_module(package), "tools")
+    ]
+    yield from modules
+    seen = {Path(module.__file__).resolve() for module in modules if module.__file__}
+    for file in {(folder / "tools.py").resolve() for folder in _project_folders()} - seen:
+        if file.is_file():
+            yield _import_file(file)
+
+
+def _settings_packages() -> Iterator[str]:
+    """For `shop.settings.live`, `shop.settings` and `shop`."""
+    name = os.environ.get("DJANGO_SETTINGS_MODULE", "")
+    while name := name.rpartition(".")[0]:
+        yield name
+
+
+def _project_folders() -> Iterator[Path]:
+    if base := getattr(settings, "BASE_DIR", None):
+        yield Path(base)
+    if getattr(settings, "ROOT_URLCONF", "") == "aiui_site.urls":
+        yield Path.cwd()
+
+
+def _import_file(file: Path) -> ModuleType:
+    """As `tools` where the project can import it so, so that it does not run twice."""
+    spec = find_spec("tools")
+    if spec and spec.origin and Path(spec.origin).resolve() == file:
+        return import_module("tools")
+    spec = spec_from_file_location(f"aiui_tools_in_{file.parent.name}", file)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+_ALIASES = {"web_search": "search_web"}
+"""In the SDK, a module of the same name hides each of these."""
+
+
+def community_tool(name: str) -> Tool | None:
+    """One of PraisonAI's built-in tools, or of `praisonai_tools`."""
+    found = _find_community(name)
+    if inspect.isclass(found) and hasattr(found, "run"):
+        found = found()
+    if inspect.isroutine(found):
+        return FunctionTool(found, name)
+    if hasattr(found, "get_schema"):
+        schema = found.get_schema()["function"]
+        return Tool(name, schema["description"], schema["parameters"], found.run)
+    return FunctionTool(found.run, name) if hasattr(found, "run") else None
+
+
+def _find_community(name: str) -> Any:
+    if find_spec("praisonaiagents"):
+        import_module("django_aiui.providers.adapters.praisonai_sdk")  # Keeps our log handlers.
+        built_in = import_module("praisonaiagents.tools")
+        if name in built_in.TOOL_MAPPINGS:
+            return _built_in(built_in, _ALIASES.get(name, name))
+    if find_spec("praisonai_tools"):
+        return getattr(import_module("praisonai_tools"), name, None)
+    return None
+
+
+def _built_in(package: ModuleType, name: str) -> Any:
+    """`TOOL_MAPPINGS` also lists modules and classes, and allowing one must not allow all in it."""
+    with suppress(AttributeError):
+        found = getattr(package, name)
+        if not (inspect.ismodule(found) or inspect.isclass(found)):
+            return found
+    home = package.TOOL_MAPPINGS[name][0]
+    members = [
+        each
+        for each, (module, _class) in package.TOOL_MAPPINGS.items()
+        if module == home and each != name and each.islower() and not each.endswith("_tools")
+    ]
+    message = _("it is a group of tools. Name the ones that you want: %(names)s.")
+    raise TypeError(message % {"names": ", ".join(members)})

@@ -26,7 +26,7 @@ def test_a_message_is_answered_and_kept_in_the_owners_history(site, chat, owner)
     asked = history["messages"][0]
     assert (asked["content"], asked["platform"]) == (text, chat.name)
     assert asked["sender"] == f"Ann ({chat.ann})"
-    assert BotMessage.objects.get().letter is None
+    assert BotMessage.objects.get().payload is None
 
 
 def test_senders_have_their_own_sessions_and_none_of_the_owners_permissions(site, chat):

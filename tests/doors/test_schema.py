@@ -4,8 +4,7 @@ import sys
 from openapi_spec_validator import validate
 
 from django_aiui.chat.api.base import ChatView
-from django_aiui.chat.api.rest.openapi import routes
-from django_aiui.chat.api.rest.operations import OPERATIONS
+from django_aiui.chat.api.openapi import OPERATIONS, routes
 from tests.doors import plays
 from tests.harness.plays import play
 from tests.harness.site import make_user

@@ -11,8 +11,8 @@ from PIL import Image, ImageColor
 
 from django_aiui.providers import ToolError
 from django_aiui.providers.tools.builtin import chart
+from django_aiui.providers.tools.builtin.canvas import COLOURS
 from django_aiui.providers.tools.builtin.charting import Series
-from django_aiui.providers.tools.charts.canvas import COLOURS
 
 
 def picture(**arguments):
@@ -87,7 +87,7 @@ def test_draws_any_data(kind, points):
 
 def test_european_text_needs_no_font_on_the_machine():
     script = (
-        "from django_aiui.providers.tools.charts import fonts\n"
+        "from django_aiui.providers.tools.builtin import canvas as fonts\n"
         "fonts._FOLDERS = ()\n"
         "print([text for file, text in fonts.runs('Café 4 € Łódź Москва Αθήνα') if file is None])"
     )

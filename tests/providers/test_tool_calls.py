@@ -199,7 +199,7 @@ def test_a_denied_call_is_cancelled_and_the_model_remembers_why(builtin, model):
     send("Did it run?")
 
     assert card.status == "cancelled"
-    assert "did not approve" in model.requests[-1].text
+    assert "did not approve" in str(model.requests[-1].messages)
 
 
 def test_waiting_for_the_user_is_not_timed(call):

@@ -42,7 +42,7 @@ def chart(
         x_label: What the labels are.
         y_label: What the values are, with their unit.
     """
-    from django_aiui.providers.tools.charts import plots
+    from django_aiui.providers.tools.builtin import plots  # Pillow is slow to import.
 
     if bool(values) == bool(series):
         raise ToolError(_("Give the numbers either as values or as series."))

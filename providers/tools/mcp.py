@@ -1,20 +1,71 @@
-"""One MCP server: its connection, its tools and their results."""
+"""The tools of the servers in `AIUI["MCP_SERVERS"]`.
+
+Callers come from many event loops, some short-lived, so connections live on a loop of their own.
+"""
 
 import asyncio
+import atexit
+import contextvars
 import logging
+import os
 import re
+import threading
 import time
+from collections import Counter
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import Future
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING, Any
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
+from django.core.signals import setting_changed
+from django.dispatch import receiver
 from django.utils.translation import gettext as _
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from django_aiui.conf import config
 from django_aiui.providers.tools.definition import Tool, ToolError
-from django_aiui.providers.tools.mcp.entries import Entry
 
-if TYPE_CHECKING:
-    from django_aiui.providers.tools.mcp.pool import Pool
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    command: str | Path = ""
+    args: list[str | Path] = []
+    env: dict[str, str] = {}
+    cwd: Path | None = None
+    url: str = ""
+    headers: dict[str, str] = {}
+    prefix: str = ""
+    permission: str = ""
+    needs_approval: bool = False
+    timeout: float = 0
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either `command` or `url`")
+        return self
+
+
+def read_settings() -> tuple[dict[str, Entry], list[str]]:
+    if config().MCP_SERVERS and not find_spec("mcp"):
+        return {}, ['MCP_SERVERS needs the SDK: pip install "django-aiui[mcp]".']
+    entries, faults = {}, []
+    for name, given in config().MCP_SERVERS.items():
+        try:
+            entries[name] = Entry.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, ("MCP_SERVERS", name, *first["loc"])))
+            faults.append(f"{place}: {first['msg']}.")
+    return entries, faults
+
+
+def mcp_setting_faults() -> list[str]:
+    return read_settings()[1]
+
 
 logger = logging.getLogger(__name__)
 
@@ -34,11 +85,11 @@ class Server:
         self.failure = ""
         self._name, self._entry, self._pool = name, entry, pool
         self._client: Any = None
-        self._hang_up = asyncio.Event()
+        self._disconnect = asyncio.Event()
         self._check: asyncio.Task[Any] | None = None
         self._listed_at: float | None = None
 
-    def away(self) -> str:
+    def unreachable(self) -> str:
         message = _("The MCP server '%(name)s' cannot be reached (%(cause)s).")
         return message % {"name": self._name, "cause": self.failure}
 
@@ -61,13 +112,13 @@ class Server:
                     return await self._list(self._client)
             except Exception as error:
                 logger.warning("Reconnecting to MCP server %s: %s", self._name, _cause(error))
-                self._hang_up.set()
-        ready, self._hang_up = asyncio.get_running_loop().create_future(), asyncio.Event()
-        self._pool.hold(self._connection(ready, self._hang_up))
+                self._disconnect.set()
+        ready, self._disconnect = asyncio.get_running_loop().create_future(), asyncio.Event()
+        self._pool.hold(self._connection(ready, self._disconnect))
         self._client = await ready
         return self._client
 
-    async def _connection(self, ready: asyncio.Future[Any], hang_up: asyncio.Event) -> None:
+    async def _connection(self, ready: asyncio.Future[Any], disconnect: asyncio.Event) -> None:
         """The SDK must be entered and left by one task, which therefore stays with it."""
         try:
             async with asyncio.timeout(CONNECT_SECONDS) as clock, AsyncExitStack() as stack:
@@ -75,9 +126,9 @@ class Server:
                 clock.reschedule(None)
                 self.failure = ""
                 ready.set_result(client)
-                await hang_up.wait()
+                await disconnect.wait()
         except Exception as error:
-            logger.warning("MCP server %s is away: %s", self._name, _cause(error))
+            logger.warning("MCP server %s is unreachable: %s", self._name, _cause(error))
             if not ready.done():
                 self.failure = _cause(error)
                 ready.set_result(None)
@@ -124,7 +175,7 @@ class Server:
             except MCPError as error:
                 raise ToolError(error.message) from error
             if result is None:
-                raise ToolError(self.away())
+                raise ToolError(self.unreachable())
             return _value(result)
 
         entry = self._entry
@@ -159,3 +210,90 @@ def _cause(error: BaseException) -> str:
     while inner := (error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None):
         error = inner
     return type(error).__name__
+
+
+T = TypeVar("T")
+
+
+async def mcp_tools() -> Mapping[str, Tool]:
+    """Every server's tools. One that is unreachable keeps those it had, whose calls then fail."""
+    return await asyncio.wrap_future(pool.submit(pool.tools())) if (pool := _pool()) else {}
+
+
+def mcp_tool_names() -> list[str]:
+    return list(pool.submit(pool.tools()).result()) if (pool := _pool()) else []
+
+
+def mcp_faults() -> list[str]:
+    """Why the last listing may lack tools."""
+    if not (pool := _pool()):
+        return []
+    clash = _("More than one MCP tool is named '%(name)s'. Give one server a prefix.")
+    return [
+        *mcp_setting_faults(),
+        *(server.unreachable() for server in pool.servers if server.failure),
+        *(clash % {"name": name} for name in pool.clashes),
+    ]
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.servers = [Server(name, entry, self) for name, entry in read_settings()[0].items()]
+        self.clashes: list[str] = []
+        self._connections: set[asyncio.Task[None]] = set()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="aiui-mcp", daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        # In an empty context, or a connection would keep the run that opened it alive.
+        return contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, self._loop)
+
+    def hold(self, connection: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(connection)
+        self._connections.add(task)
+        task.add_done_callback(self._connections.discard)
+
+    async def tools(self) -> dict[str, Tool]:
+        await asyncio.gather(*(server.list_tools() for server in self.servers))
+        tools = [tool for server in self.servers for tool in server.tools]
+        # Neither of two tools of one name wins, since they may differ in who may call them.
+        self.clashes = [name for name, n in Counter(t.name for t in tools).items() if n > 1]
+        return {tool.name: tool for tool in tools if tool.name not in self.clashes}
+
+    def close(self) -> None:
+        self.submit(self._disconnect()).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _disconnect(self) -> None:
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+
+
+_pools: list[Pool] = []
+_lock = threading.Lock()
+
+
+def _pool() -> Pool | None:
+    """A site with no servers gets no thread."""
+    if not config().MCP_SERVERS:
+        return None
+    with _lock:
+        if not _pools:
+            _pools.append(Pool())
+        return _pools[0]
+
+
+@receiver(setting_changed)
+def close_mcp_servers(**kwargs: Any) -> None:
+    """Disconnect, and wait until the servers' processes have ended."""
+    if _pools:
+        _pools.pop().close()
+
+
+atexit.register(close_mcp_servers)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pools.clear)

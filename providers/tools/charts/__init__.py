@@ -1,1 +1,0 @@
-"""Draws the pictures of the `chart` tool with Pillow."""
