@@ -89,7 +89,7 @@ def test_european_text_needs_no_font_on_the_machine():
     script = (
         "from django_aiui.providers.tools.builtin import canvas as fonts\n"
         "fonts._FOLDERS = ()\n"
-        "print([text for file, text in fonts.runs('Café 4 € Łódź Москва Αθήνα') if file is None])"
+        "print([text for file, text in fonts.font_runs('Café 4 € Łódź Москва Αθήνα') if file is None])"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert done.stdout.strip() == b"[]"
