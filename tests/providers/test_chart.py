@@ -87,9 +87,10 @@ def test_draws_any_data(kind, points):
 
 def test_european_text_needs_no_font_on_the_machine():
     script = (
-        "from django_aiui.providers.tools.builtin import canvas as fonts\n"
-        "fonts._FOLDERS = ()\n"
-        "print([text for file, text in fonts.font_runs('Café 4 € Łódź Москва Αθήνα') if file is None])"
+        "from django_aiui.providers.tools.builtin import canvas\n"
+        "canvas._FOLDERS = ()\n"
+        "runs = canvas.font_runs('Café 4 € Łódź Москва Αθήνα')\n"
+        "print([text for file, text in runs if file is None])"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert done.stdout.strip() == b"[]"
