@@ -16,6 +16,7 @@ from django.utils.asyncio import async_unsafe
 from django_aiui.chat.access import check_may_chat
 from django_aiui.chat.live.stream import RunStream
 from django_aiui.chat.messages.protocol import Json
+from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
 from django_aiui.chat.requests import Abort, Answer, Chat, parse
 from django_aiui.chat.runs.engine import engine
@@ -57,29 +58,33 @@ def run_agent(message: str, *, user: Any, **options: Unpack[Options]) -> StoredM
 
     Raises `Refusal` if no run starts. Ctrl-C stops the run, and keeps the reply so far.
     """
-    _prepare_to_wait()
+    owner = _prepare(user, options)
     if threading.current_thread() is not threading.main_thread():
         # Under an ASGI server this runs on its loop, where open pages watch.
-        return async_to_sync(_Turn(message, user, options).take)()
+        return async_to_sync(_Turn(message, owner, options).take)()
     # Unlike async_to_sync, this turns Ctrl-C into a cancellation.
     with asyncio.Runner() as runner:
-        return runner.run(_Turn(message, user, options, stop_on_cancel=True).take())
+        return runner.run(_Turn(message, owner, options, stop_on_cancel=True).take())
 
 
 async def arun_agent(message: str, *, user: Any, **options: Unpack[Options]) -> StoredMessage:
     """As `run_agent`. If the caller is cancelled, the run goes on."""
-    await sync_to_async(_prepare_to_wait)()
-    return await _Turn(message, user, options).take()
+    owner = await sync_to_async(_prepare)(user, options)
+    return await _Turn(message, owner, options).take()
 
 
-def _prepare_to_wait() -> None:
+def _prepare(user: Any, options: Options) -> Owner:
+    """In the caller's thread, which has its transaction and a lazy `request.user`'s tenant."""
     if connection().in_atomic_block or connections[DEFAULT_DB_ALIAS].in_atomic_block:
         raise TransactionManagementError(
             "An agent cannot run inside atomic(): it has database connections of its own, which "
             "cannot see this transaction and may wait for its locks. Use transaction.on_commit(), "
             "@non_atomic_requests on a view, or TransactionTestCase in a test."
         )
+    _check(options)
+    owner = owner_for(user, options.get("scope"))
     release_connections()
+    return owner
 
 
 def _check(options: Options) -> None:
@@ -97,14 +102,12 @@ def _check(options: Options) -> None:
 @dataclass
 class _Turn:
     message: str
-    user: Any
+    owner: Owner
     options: Options
     stop_on_cancel: bool = False
 
     async def take(self) -> StoredMessage:
         options = self.options
-        _check(options)
-        self.owner = await hooks(owner_for, self.user, options.get("scope"))
         with use_scope(self.owner.scope):
             await hooks(check_may_chat, self.owner)
         named = {name: options.get(name) for name in ("session_id", "client_id", "attachment_ids")}

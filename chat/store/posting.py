@@ -94,6 +94,12 @@ async def apost_message(content: str = "", **options: Any) -> StoredMessage:
         finally:
             connections.close_all()
 
+    def load_user() -> None:
+        """In the caller's thread, which has the tenant of a lazy `request.user`."""
+        owner_for(options.get("user"), options.get("scope"))
+        release_connections()
+
+    await sync_to_async(load_user)()
     # It may wait long, and the run may need the thread that Django's async ORM shares.
     return await sync_to_async(post, thread_sensitive=False)()
 
