@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import orjson
 from django.apps import apps
 from django.contrib.admin.utils import NestedObjects
-from django.db import models, router
+from django.db import ProgrammingError, models, router
 from django.db.models.deletion import Collector
 
 from django_aiui.chat.owners import Owner
-from django_aiui.db import PrimaryQuerySet
+from django_aiui.conf import config
+from django_aiui.db import PrimaryQuerySet, atomic
 
 if TYPE_CHECKING:
     Field = models.Field[Any, Any]
@@ -50,6 +51,8 @@ def cascade_from_user(collector: Any, field: Any, rows: Any, using: str) -> None
     """`CASCADE`, for a user who may be in another database than the chat."""
     if using != router.db_for_write(field.model):
         return  # `delete_with_user` does it.
+    if not _tables_exist():
+        return
     if isinstance(collector, NestedObjects):
         _list_for_admin(collector, field, list(rows), using)
     else:
@@ -62,11 +65,24 @@ cascade_from_user.lazy_sub_objs = True  # type: ignore[attr-defined]
 
 def delete_with_user(instance: Any, using: str, **kwargs: Any) -> None:
     """A `pre_delete` receiver for the user model and its proxies: what no cascade reaches."""
+    if not _tables_exist():
+        return
     for name in ("Session", "ApiToken"):
         model = apps.get_model("aiui_chat", name)
         if using != router.db_for_write(model):
             model.objects.filter(user=instance.pk).delete()
     apps.get_model("aiui_chat", "Meter").objects.filter(pk=Owner.of_user(instance).account).delete()
+
+
+def _tables_exist() -> bool:
+    """They do not where a user whom tenants share is deleted outside any tenant."""
+    if config().SCOPE:
+        try:
+            with atomic():
+                apps.get_model("aiui_chat", "Session").objects.exists()
+        except ProgrammingError:
+            return False
+    return True
 
 
 def _list_for_admin(collector: Any, field: Any, rows: list[Any], using: str) -> None:
