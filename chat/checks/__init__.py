@@ -2,7 +2,7 @@
 
 from django.core.checks import register
 
-from django_aiui.chat.checks import agents, host, setting
+from django_aiui.chat.checks import agents, databases, host, setting
 
 TAG = "aiui"
 
@@ -12,6 +12,9 @@ register(agents.check_stored_agents, TAG, "database")
 register(host.check_apps, TAG)
 register(host.check_urls, TAG)
 register(host.check_asgi, TAG)
+register(host.check_daphne, TAG)
 register(host.check_channel_layer, TAG)
-register(host.check_connection_age, TAG)
 register(host.check_several_processes, TAG, deploy=True)
+register(databases.check_connection_age, TAG)
+register(databases.check_routers, TAG)
+register(databases.check_tenants, TAG)

@@ -1,12 +1,16 @@
 """Checks the lines that a host adds, and the settings of its own that the chat depends on."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
+from urllib.parse import unquote
 
 from django.apps import apps
 from django.conf import settings
 from django.core.checks import CheckMessage, Error, Warning
-from django.urls import NoReverseMatch, reverse
+from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
 from django.utils.module_loading import import_string
+from django.utils.translation import get_language
 
 APPS = ["django.contrib.auth", "django.contrib.sessions", "rest_framework", "django_aiui"]
 PUBSUB = "channels_redis.pubsub.RedisPubSubChannelLayer"
@@ -38,7 +42,27 @@ def check_urls(**kwargs: Any) -> list[CheckMessage]:
             "Add path('assistant/', include('django_aiui.chat.urls')), inside no other namespace."
         )
         return [Warning("The chat's URLs are not in ROOT_URLCONF.", hint=hint, id="aiui.W010")]
-    return []
+    return list(islice(_shadowed_urls(), 1))
+
+
+def _shadowed_urls() -> Iterator[Error]:
+    for name in ("page", "socket", "send", "run", "sessions"):
+        path = unquote(reverse(f"aiui:{name}")).removeprefix(get_script_prefix())
+        match = resolve(f"/{path}")
+        # A host may put a view of its own at one exact path, such as its home page at the root.
+        is_deliberate = match.route.strip("^$") == path or (name == "page" and _is_root(path))
+        if "aiui" not in match.app_names and not is_deliberate:
+            view = getattr(match.func, "view_class", match.func)
+            yield Error(
+                f"/{path} does not reach the chat: the route {match.route!r} "
+                f"({view.__module__}.{getattr(view, '__name__', '')}) takes it first.",
+                hint="Move the include of 'django_aiui.chat.urls' above that route.",
+                id="aiui.E017",
+            )
+
+
+def _is_root(path: str) -> bool:
+    return path in ("", f"{get_language()}/")
 
 
 def check_asgi(**kwargs: Any) -> list[CheckMessage]:
@@ -70,6 +94,19 @@ def check_asgi(**kwargs: Any) -> list[CheckMessage]:
     return found
 
 
+def check_daphne(**kwargs: Any) -> list[CheckMessage]:
+    from django_aiui.chat.server import daphne
+
+    if not apps.is_installed("daphne") or not (problems := daphne.problems()):
+        return []
+    message = (
+        f"This release of daphne has changed inside: {'; '.join(problems)}. "
+        "Slow clients may no longer be held back, nor large request bodies refused."
+    )
+    hint = "Upgrade django-aiui, pin daphne to the release before, or serve with uvicorn."
+    return [Warning(message, hint=hint, id="aiui.W023")]
+
+
 def check_channel_layer(**kwargs: Any) -> list[CheckMessage]:
     if not (backend := _layer_backend()):
         return []
@@ -90,19 +127,6 @@ def check_several_processes(**kwargs: Any) -> list[CheckMessage]:
     message = "With no channel layer, other processes follow and stop a reply a second late."
     hint = f"{USE_PUBSUB} If one process serves the chat, silence this check."
     return [Warning(message, hint=hint, id="aiui.W015")]
-
-
-def check_connection_age(**kwargs: Any) -> list[CheckMessage]:
-    return [
-        Warning(
-            f"DATABASES[{alias!r}] has a CONN_MAX_AGE. Under ASGI each request has a thread of its "
-            "own, so its connection is never used again and stays open.",
-            hint="Set CONN_MAX_AGE to 0 for the ASGI processes.",
-            id="aiui.W016",
-        )
-        for alias, database in settings.DATABASES.items()
-        if database.get("CONN_MAX_AGE", 0) != 0
-    ]
 
 
 def _layer_backend() -> str:

@@ -37,6 +37,7 @@ def check_setting(**kwargs: Any) -> list[CheckMessage]:
         errors += _unknown_keys(f"AIUI['PROVIDERS'][{alias!r}]", entry, PROVIDER_KEYS)
     errors += _unloadable("CAN_CHAT", [given.get("CAN_CHAT")])
     errors += _unloadable("MEDIA_RULES", given.get("MEDIA_RULES", ()))
+    errors += _unusable_scope(given.get("SCOPE"))
     return errors
 
 
@@ -100,3 +101,20 @@ def _unloadable(key: str, paths: Collection[Any]) -> Iterator[Error]:
                     hint="Give the dotted path of a function, such as 'shop.chat.can_chat'.",
                     id="aiui.E003",
                 )
+
+
+def _unusable_scope(path: str | None) -> Iterator[Error]:
+    if not path:
+        return
+    try:
+        scope = import_string(path)()
+        missing = [name for name in ("capture", "enter") if not callable(getattr(scope, name, 0))]
+        cause = f"it has no {missing[0]}()" if missing else ""
+    except Exception as error:  # The project's module and class can raise anything.
+        cause = f"{type(error).__name__}: {error}"
+    if cause:
+        yield Error(
+            f"AIUI['SCOPE'] names {path!r}, which cannot be used: {cause}",
+            hint="Give the dotted path of a class with capture(request) and enter(value).",
+            id="aiui.E020",
+        )

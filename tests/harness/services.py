@@ -22,19 +22,25 @@ class Redis(Process):
 
 
 class Postgres(Process):
-    def __init__(self):
+    def __init__(self, replica_of=None, delay="0"):
+        """A replica streams from `replica_of`, and applies each commit `delay` later."""
         folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-        initdb, postgres = (program(name, *folders) for name in ("initdb", "postgres"))
+        initdb, backup, postgres = (
+            program(name, *folders) for name in ("initdb", "pg_basebackup", "postgres")
+        )
         self._folder = tempfile.mkdtemp(prefix="aiui-postgres-")
         who = {"cwd": self._folder}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             shutil.chown(self._folder, "nobody")
             who["user"] = "nobody"
         options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8"]
-        subprocess.run([initdb, "-D", ".", "-N", *options], check=True, capture_output=True, **who)
+        fill = [initdb, *options]
+        if replica_of:
+            fill = [backup, "-d", replica_of.url(), "--write-recovery-conf", "--checkpoint=fast"]
+        subprocess.run([*fill, "-D", ".", "-N"], check=True, capture_output=True, **who)
         port = free_port()
         command = [postgres, "-D", ".", "-h", "127.0.0.1", "-p", port, "-k", "", "-F", "-N", 200]
-        super().__init__(command, port, **who)
+        super().__init__([*command, "-c", f"recovery_min_apply_delay={delay}"], port, **who)
 
     def url(self, name="postgres"):
         return f"postgres://postgres@127.0.0.1:{self.port}/{name}"

@@ -15,6 +15,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = CHECKOUT / "build"
 INSTALLS = BUILD / "installs"
 NAMES = ["wheel-django5", "git-django5", "editable-django5", "wheel-django6", "git-django6"]
+THIRD_PARTY = "third-party"
 DJANGO = {"django5": "django~=5.2.0", "django6": "django>=6,<7"}
 
 
@@ -55,8 +56,19 @@ def python_for_django6():
     return None
 
 
+def install_third_party():
+    """This checkout beside the packages of real hosts, which would crowd the tests' own."""
+    print(f"Installing {THIRD_PARTY}", flush=True)
+    uv, folder = [find_uv_bin(), "--quiet"], INSTALLS / THIRD_PARTY
+    run(*uv, "venv", "--no-project", "--python", sys.executable, folder)
+    pins = ["-c", CHECKOUT / "constraints.txt", "-c", CHECKOUT / "tests/hosts/constraints.txt"]
+    packages = ["-e", f"{CHECKOUT}[postgres,ag-ui]", "django-otp", "django-tenants", "wagtail"]
+    run(*uv, "pip", "install", "--python", folder, *pins, *packages)
+
+
 def main():
     shutil.rmtree(INSTALLS, ignore_errors=True)
+    install_third_party()
     if not (CHECKOUT / ".git").exists():
         print("This is no git checkout, so the tests of installed copies will be skipped.")
         return

@@ -2,8 +2,12 @@ import re
 
 import pytest
 from django.conf import settings as django_settings
+from django.conf.urls.i18n import i18n_patterns
 from django.core import checks
+from django.db import connections
+from django.urls import include, path, re_path
 from django.utils.translation import gettext_lazy
+from django.views import View
 
 from django_aiui.chat import routing
 from django_aiui.chat.models import Agent
@@ -148,3 +152,86 @@ def test_a_layer_unfit_for_several_processes_is_named(settings, backend, id):
 def test_kept_connections_are_named(monkeypatch, age):
     monkeypatch.setitem(django_settings.DATABASES["default"], "CONN_MAX_AGE", age)
     assert_only("W016", "Set CONN_MAX_AGE to 0")
+
+
+def chat_at(prefix):
+    return path(prefix, include("django_aiui.chat.urls"))
+
+
+PAGES = re_path(r"^((?:[\w-]+/)*)$", View.as_view())
+EVERYTHING = path("<path:rest>", View.as_view())
+
+
+@pytest.mark.parametrize(
+    ("patterns", "taken"),
+    [
+        (lambda: [PAGES, chat_at("assistant/")], "/assistant/ "),
+        (lambda: [EVERYTHING, chat_at("")], "/api/chat/ws "),
+        (lambda: [path("<slug:name>", View.as_view()), chat_at("")], "/run "),
+        (lambda: i18n_patterns(PAGES, chat_at("büro/")), "/en-us/büro/ "),
+        (lambda: [chat_at("assistant/"), EVERYTHING], None),
+        (lambda: [PAGES, chat_at("")], None),
+        (lambda: i18n_patterns(PAGES, chat_at("")), None),
+        (lambda: [path("assistant/", View.as_view()), chat_at("assistant/")], None),
+    ],
+)
+def test_a_route_that_hides_the_chat_is_named(settings, patterns, taken):
+    settings.ROOT_URLCONF = tuple(patterns())
+    if taken:
+        assert_only("E017", taken)
+    else:
+        assert found() == []
+
+
+class Router:
+    def __init__(self, *labels, allowed=()):
+        self.labels, self.allowed = labels, {*labels, *allowed}
+
+    def db_for_write(self, model, **hints):
+        return "chat" if model._meta.app_label in self.labels else "default"
+
+    def allow_migrate(self, db, app_label, **hints):
+        return db == "default" or app_label in self.allowed
+
+
+@pytest.fixture
+def chat_on_postgres(monkeypatch):
+    entry = connections.settings["default"] | {"ENGINE": "django.db.backends.postgresql"}
+    monkeypatch.setitem(connections.settings, "chat", entry | {"OPTIONS": {}})
+    yield
+    if "chat" in {each.alias for each in connections.all(initialized_only=True)}:
+        del connections["chat"]
+
+
+def test_routers_that_cannot_work_are_named(settings, chat_on_postgres):
+    settings.DATABASE_ROUTERS = [Router("aiui_chat")]
+    assert_only("E018", "one database for both")
+
+    settings.DATABASE_ROUTERS = [Router("aiui_chat", "aiui_media")]
+    assert_only("E019", "['auth', 'contenttypes']")
+
+    settings.DATABASE_ROUTERS = [Router("aiui_chat", "aiui_media", allowed=["auth"])]
+    assert found() == []
+
+
+class HalfAScope:
+    def capture(self, request):
+        return ""
+
+
+@pytest.mark.parametrize(
+    ("scope", "words"),
+    [
+        ("tests.nowhere.Scope", "No module named 'tests.nowhere'"),
+        (f"{__name__}.HalfAScope", "it has no enter()"),
+        (f"{__name__}.chat_at", "TypeError"),
+    ],
+)
+def test_an_unusable_scope_is_named(settings, scope, words):
+    settings.AIUI = {"SCOPE": scope}
+    assert_only("E020", words)
+
+
+def test_a_daphne_that_has_changed_inside_is_named(monkeypatch):
+    monkeypatch.setattr("daphne.server.Server.create_application", chat_at)
+    assert_only("W023", "pin daphne")

@@ -1,0 +1,1 @@
+"""An app of a host, which shows tests what its code sees."""
