@@ -82,10 +82,12 @@ def test_a_search_lands_on_its_match_far_down_in_an_early_message(alice, boss, o
     assert page.problems == []
 
 
-def test_reloading_the_page_with_a_new_secret_makes_no_second_token(boss, open_page):
+def test_reloading_the_page_with_a_new_secret_makes_no_second_token(start_site, open_page):
+    # The shared server caches content types, which the admin's log needs and each test makes anew.
+    boss = start_site().client(make_user(is_staff=True, is_superuser=True))
     page = open_page(boss, f"{CHAT}/apitoken/add/")
     page.get_by_role("button", name="Save").click()
-    page.locator(".aiui-secret").wait_for()
+    expect(page.locator("#content")).to_contain_text("Copy it now")
     page.reload()
     page.get_by_text("has been made already").wait_for()
     assert ApiToken.objects.count() == 1

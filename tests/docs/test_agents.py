@@ -64,7 +64,7 @@ def test_the_tutorial(start_site, model, tmp_path, settings, request):
     order = ContentType.objects.create(app_label="shop", model="order")
     permission = Permission.objects.create(content_type=order, codename="change_order")
     customer.user.user_permissions.add(permission)
-    assert card("refund_order", 1, "Deny")["status"] == "failed"
+    assert card("refund_order", 1, "Deny")["status"] == "cancelled"
     assert card("refund_order", 2, "Approve")["status"] == "failed"
     assert sql("SELECT status FROM shop_order") == [("paid",), ("paid",)]
     assert card("refund_order", 1, "Approve")["result"] == "Order 1 is refunded."
