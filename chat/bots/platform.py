@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from pydantic import ConfigDict, with_config
 
 from django_aiui.chat.bots.posts import Post, Span
-from django_aiui.chat.messages.labels import one_line
 from django_aiui.media.limits import UPLOAD_BYTES
+from django_aiui.providers.labels import one_line
 
 NAME_CHARS = 60
 

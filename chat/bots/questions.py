@@ -10,7 +10,6 @@ from django_aiui.chat.bots import inbox
 from django_aiui.chat.bots.delivery import Delivery, retry_platform
 from django_aiui.chat.bots.platform import Incoming, Platform, sender_of
 from django_aiui.chat.bots.posts import Button, Span, code_block
-from django_aiui.chat.messages.labels import one_line
 from django_aiui.chat.messages.parts import APPROVE, DENY, QuestionPart
 from django_aiui.chat.models import BotMessage
 from django_aiui.chat.owners import Owner
@@ -18,6 +17,7 @@ from django_aiui.chat.refusals import Refusal, not_paused
 from django_aiui.chat.requests import Abort, Answer, parse
 from django_aiui.chat.runs.engine import engine
 from django_aiui.db import retry_while_db_is_down
+from django_aiui.providers.labels import one_line
 from django_aiui.threads import query
 
 MAX_BUTTONS = 20

@@ -19,7 +19,6 @@ from django_aiui.chat.messages.changes import (
     part_change,
     whole_part,
 )
-from django_aiui.chat.messages.labels import SUMMARY_CHARS, describe, one_line, summarise
 from django_aiui.chat.messages.parts import (
     ChatMessage,
     ElementPart,
@@ -38,6 +37,7 @@ from django_aiui.chat.messages.parts import (
 )
 from django_aiui.media.shapes import Element, settled
 from django_aiui.providers.context import ToolOutput
+from django_aiui.providers.labels import SUMMARY_CHARS, describe, one_line, summarise
 
 
 class Fold:

@@ -12,7 +12,6 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from django_aiui.chat.messages.fold import Fold
-from django_aiui.chat.messages.labels import one_line
 from django_aiui.chat.messages.parts import ChatMessage, ElementPart
 from django_aiui.chat.models import Run, Session
 from django_aiui.chat.owners import Owner
@@ -26,6 +25,7 @@ from django_aiui.db import atomic, connection, release_connections
 from django_aiui.media.collecting import Collector
 from django_aiui.media.shapes import Element, settled
 from django_aiui.providers.context import current_run
+from django_aiui.providers.labels import one_line
 from django_aiui.scope import checked_scope, enter_scope
 
 POLL = 0.2

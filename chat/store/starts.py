@@ -14,7 +14,6 @@ from django.urls import get_script_prefix, get_urlconf, set_script_prefix, set_u
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from django_aiui.chat.messages.labels import one_line
 from django_aiui.chat.messages.parts import ChatMessage, TextPart
 from django_aiui.chat.models import Message, Run, Session
 from django_aiui.chat.owners import Owner
@@ -27,6 +26,7 @@ from django_aiui.chat.store.sessions import TITLE_CHARS, new_session
 from django_aiui.db import atomic
 from django_aiui.media.models import Attachment
 from django_aiui.providers import AgentSpec, BaseProvider
+from django_aiui.providers.labels import one_line
 from django_aiui.values import is_small_json, strict_json
 
 SESSION_COLUMNS = ["title", "agent_name", "updated_at", "head", "message_count", "revision", "seq"]

@@ -10,7 +10,6 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 
 from django_aiui.chat.messages.fold import Fold
-from django_aiui.chat.messages.labels import one_line
 from django_aiui.chat.messages.parts import ChatMessage, ToolPart
 from django_aiui.chat.models import Session
 from django_aiui.chat.transfer.export_shapes import Name, Platform, Text, Time, checked
@@ -18,6 +17,7 @@ from django_aiui.chat.transfer.incoming import IncomingSession, rising_keys, suf
 from django_aiui.media import elements
 from django_aiui.media.shapes import Element, settled
 from django_aiui.providers import ToolOutput
+from django_aiui.providers.labels import one_line
 from django_aiui.values import clean_text
 
 # It keeps these files in a temporary folder, and forgets their ids when it restarts.
