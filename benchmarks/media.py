@@ -1,6 +1,6 @@
 """How soon a 2 MB base64 image reaches a client, and what ten at once cost other chats.
 
-Run `python -m benchmarks.media` in the repository. It starts the ready-made site on loopback.
+Run `python -m benchmarks.media` in the repository. It starts a site on loopback.
 """
 
 import asyncio

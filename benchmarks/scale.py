@@ -121,6 +121,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
         os.environ.update(DJANGO_SETTINGS_MODULE="aiui_site.settings", AIUI_DATA_DIR=folder)
         django.setup()
+        # Django keeps one pool for each alias, and both databases stand in for the default one.
+        connection.settings_dict["OPTIONS"].pop("pool", None)
         small = Database("small", SMALL, Path(folder))
         cleanup.callback(small.drop)
         large = Database("large", options.sessions, Path(folder))
