@@ -21,8 +21,8 @@ POLICY = "; ".join(
     ]
 )
 ASSET_TYPES = ("text/css", "text/javascript")
-"""Browsers ignore a page's security headers on these, so there they only add bytes."""
-PAGE_HEADERS = ("X-Frame-Options", "Cross-Origin-Opener-Policy")
+"""Browsers ignore a page's headers on these, so there they only add bytes."""
+PAGE_HEADERS = ("Content-Language", "X-Frame-Options", "Cross-Origin-Opener-Policy")
 
 
 @sync_and_async_middleware

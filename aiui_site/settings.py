@@ -3,8 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from django.conf import global_settings
+from django.utils.translation import to_language
+
 from aiui_site.data_dir import open_data_dir, secret_key
 from aiui_site.environment import database, require_extra, url, variable
+from django_aiui.apps import AiuiConfig
 
 DEBUG = variable("AIUI_DEBUG").lower() in {"1", "true", "yes", "on"}
 DATA_DIR = open_data_dir(variable("AIUI_DATA_DIR") or "var")
@@ -32,6 +36,7 @@ MIDDLEWARE = [
     "aiui_site.csp.content_security_policy",
     "django.middleware.security.SecurityMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -53,6 +58,10 @@ TEMPLATES = [
     }
 ]
 TIME_ZONE = "UTC"
+# Only the languages that the chat has, so that no page is half translated.
+LANGUAGE_CODE = "en"
+_shipped = {"en", *(to_language(path.name) for path in Path(AiuiConfig.path).glob("locale/*"))}
+LANGUAGES = [(code, name) for code, name in global_settings.LANGUAGES if code in _shipped]
 
 # Where the site is reached
 

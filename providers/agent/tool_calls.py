@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from django_aiui.providers.context import RunContext
 from django_aiui.providers.tools import Tool, ToolResult, call_tool, refuse_call
@@ -100,7 +101,7 @@ async def run_calls(
         args = call.args
         if call.name not in named:
             error = _("There is no tool named '%(name)s'. The tools are: %(tools)s.")
-            error %= {"name": call.name, "tools": ", ".join(named) or _("none")}
+            error %= {"name": call.name, "tools": ", ".join(named) or pgettext("aiui", "none")}
         elif args is None:
             error = _("The arguments are not a JSON object: %(text)s") % {"text": call.text[:200]}
         else:
