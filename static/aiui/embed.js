@@ -10,7 +10,8 @@ class ChatElement extends HTMLElement {
   #started = null;
 
   connectedCallback() {
-    if (this.#panel) return;
+    // A copy of the page made before this script had run has nothing to draw from.
+    if (this.#panel || !(this.shadowRoot || this.firstElementChild)) return;
     this.#drawFrame();
     const panel = (this.#panel = this.shadowRoot.querySelector(".aiui-panel"));
     // From outside, a key press here has no field as its target, and would set off shortcuts.

@@ -41,7 +41,8 @@ export function hostEvents(ui, element, tab) {
 
     for (const [message_id, , name, fields] of due) {
       const detail = structuredClone({ session_id: ui.state.sessionId, message_id, ...fields });
-      element.dispatchEvent(new CustomEvent(`aiui:${name}`, { detail, bubbles: true, composed: true }));
+      const options = { detail, bubbles: true, composed: true };
+      element.dispatchEvent(new CustomEvent(`aiui:${name}`, options));
     }
   });
 }

@@ -40,7 +40,10 @@ export function places(ui, { hold, loadOlder }) {
       arrow.focus({ preventScroll: true });
     }
     wanted = { id: button.value, show };
-    await select(button.value);
+    await select(button.value).catch((problem) => {
+      wanted = null;
+      throw problem;
+    });
   });
 
   async function showHit(link) {
@@ -67,10 +70,11 @@ export function places(ui, { hold, loadOlder }) {
   ui.on("sent", forget);
 
   function remember() {
+    const edge = topOf(scroller);
     const reading = scroller.clientHeight && !scroller.matches("[data-following]");
-    const article = reading && [...thread.children].findLast((one) => topOf(one) <= topOf(scroller));
-    const first = reading && (article ?? thread.firstElementChild);
-    const place = first && [ui.state.sessionId, first.dataset.message, topOf(first) - topOf(scroller)];
+    const inView = (article) => article.getBoundingClientRect().bottom > edge;
+    const first = reading && [...thread.children].find(inView);
+    const place = first && [ui.state.sessionId, first.dataset.message, topOf(first) - edge];
     tab.set("place", place || null);
   }
   addEventListener("pagehide", remember, { signal: ui.signal });

@@ -20,8 +20,9 @@ export function sessionMenu(ui) {
     }
     const { left, top, bottom } = button.getBoundingClientRect();
     const y = bottom < innerHeight * 0.6 ? `${bottom + 4}px` : `${top - 4}px - 100%`;
-    // In `translate`, 100% is the menu's own size, which keeps it on the screen before it is measured.
-    menu.style.translate = `clamp(8px, ${left}px, 100vw - 100% - 8px) clamp(8px, ${y}, 100dvh - 100% - 8px)`;
+    // In `translate`, 100% is the menu's own size, which cannot be measured until it is open.
+    const within = (at, screen) => `clamp(8px, ${at}, ${screen} - 100% - 8px)`;
+    menu.style.translate = `${within(`${left}px`, "100vw")} ${within(y, "100dvh")}`;
   });
   ui.action("export", () => menu.hidePopover());
   ui.action("close-dialog", (button) => button.closest("dialog").close());

@@ -84,7 +84,8 @@ export function viewer(ui) {
     sideTitle.textContent = folded ? nameOf(folded) : "";
     morphChildren(sideBody, folded ? contentOf(folded) : new DocumentFragment());
     autoplay(sideBody);
-    closeOnBack(side, folded && getComputedStyle(side).position === "absolute" && closeSide);
+    const covers = folded && getComputedStyle(side).position === "absolute";
+    closeOnBack(side, covers && closeSide);
   }
 
   function closeSide() {
