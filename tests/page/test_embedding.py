@@ -5,6 +5,7 @@ from django.contrib.sessions.models import Session as Login
 from playwright.sync_api import expect
 
 from django_aiui.chat.models import Agent
+from tests.docs.examples import example
 from tests.harness.browser import PHONE
 from tests.page import plays
 from tests.page.chat import ask, button, composer, ended, expect_loaded, replies, send
@@ -204,6 +205,27 @@ def test_on_a_phone_back_closes_the_launcher_and_leaves_the_hosts_page_alone(
         "(state) => JSON.stringify(history.state) == JSON.stringify(state)", arg=state
     )
     expect(page.locator("h1")).to_have_text("Order 8, untouched")
+
+    # Closing it by hand takes its entry away too.
+    at = page.evaluate("navigation.currentEntry.index")
+    button(page, "Assistant").click()
+    button(page, "Close").click()
+    page.wait_for_function(f"navigation.currentEntry.index == {at} && history.state")
+    expect(page.locator("h1")).to_have_text("Order 8, untouched")
     page.go_back()
     expect(page.locator("h1")).to_have_text("Order 7")
     assert page.problems == []
+
+
+def test_the_manuals_listener_reloads_the_page_once(shop, open_page):
+    page = open_page(shop.client(), "/members/")
+    page.add_init_script(example("docs/page.md", "aiui:tool", {"cancel_order": "refund"}))
+    page.add_init_script("sessionStorage.loads = ++sessionStorage.loads || 1")
+    page.goto(f"{shop.url}/shop/launcher")
+    button(page, "Assistant").click()
+    reply = send(page, plays.refund)
+    with page.expect_event("load"):
+        button(reply, "Approve").click()
+    ended(reply)
+    ask(page, plays.say, text="Next")
+    assert page.evaluate("sessionStorage.loads") == "2"

@@ -83,8 +83,9 @@ def test_on_a_phone_back_closes_what_covers_the_chat(open_page, alice):
     button(page, "Chats").click()
     page.get_by_role("link", name="pens").click()
     expect(page).to_have_url(f"{alice.url}/c/pens")
-    picture = ask(page, plays.every_element).locator(".aiui-picture")
-    folded = ask(page, plays.every_element, display="side").locator("summary").first
+    image = {"type": "image", "url": plays.data_url(plays.picture((80, 80)), "image/png")}
+    picture = ask(page, plays.show, elements=[image]).locator(".aiui-picture")
+    folded = ask(page, plays.show, elements=[{**image, "display": "side"}]).locator("summary")
 
     for opener, overlay in (
         (button(page, "Chats"), ".aiui-sidebar"),

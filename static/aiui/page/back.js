@@ -30,6 +30,8 @@ function sync() {
   if (returning) return;
   if (entries > overlays.size) {
     returning = true;
+    // history.back() would stop at an entry that a frame added, as Chromium's PDF viewer can.
+    if (window.navigation?.canGoBack) return navigation.back().committed.catch(() => {});
     return history.back();
   }
   if (!entries) for (const change of postponed.splice(0)) change();

@@ -7,7 +7,7 @@ const PAGE_SIZE = 200;
 /** `hold(node, top)` stops following the reply, and scrolls `node` to that height in the window. */
 export function places(ui, { hold, loadOlder }) {
   const { scroller, thread, older, sessions } = ui.refs;
-  const tab = new Store("sessionStorage", ui.root.dataset.root);
+  const tab = new Store("sessionStorage", ui.root.dataset.root, ui.root.dataset.owner);
   const topOf = (node) => node.getBoundingClientRect().top;
   const select = (id) => ui.request(`api/chat/messages/${id}/select`, "POST");
   /** `{id, show(article), hidden}`. A `hidden` message may be on a branch that is not shown. */
