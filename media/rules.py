@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from tempfile import _TemporaryFileWrapper
 from typing import Any, get_args
 
 from django.core.files import File
@@ -193,7 +192,7 @@ def python_object(value: Any, key: str) -> Found | None:
         # A few bytes in a record are a hash or a command's output.
         is_file = not key or len(value) > 1024 or signature_type(bytes(value))
         return Found(value) if value and is_file else None
-    if isinstance(value, _TemporaryFileWrapper):
+    if type(value).__module__ == "tempfile" and hasattr(value, "read"):  # Its class is private.
         value = File(value)
     if isinstance(value, File | io.IOBase):
         name = getattr(value, "name", None)
