@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.formats import date_format
-from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.store import search
@@ -66,11 +66,11 @@ def _zone(name: str) -> tzinfo:
 def _period(day: date, today: date) -> str:
     age = (today - day).days
     if age < 1:
-        return _("Today")
+        return pgettext("aiui", "Today")
     if age == 1:
-        return _("Yesterday")
+        return pgettext("aiui", "Yesterday")
     if age <= 7:
-        return _("Previous 7 days")
+        return pgettext("aiui", "Previous 7 days")
     if age <= 30:
-        return _("Previous 30 days")
+        return pgettext("aiui", "Previous 30 days")
     return date_format(day, "YEAR_MONTH_FORMAT")
