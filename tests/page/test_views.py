@@ -3,7 +3,7 @@
 import pytest
 from django.template import RequestContext, Template, TemplateSyntaxError
 
-from django_aiui.chat.owners import NEW_VISITOR, Owner, sign, unsign
+from django_aiui.chat.owners import Owner, sign, unsign
 from django_aiui.chat.refusals import Refusal
 from tests.harness.site import make_user
 from tests.page.stored import store_conversation, store_version
@@ -140,7 +140,7 @@ def test_a_user_who_may_not_chat_is_told_so_and_can_log_out(client, member, sett
 
 
 def test_a_context_signed_before_a_visitor_has_a_key_is_no_use_to_a_user(member):
-    signed = sign(NEW_VISITOR, {"order": 7})
+    signed = sign(Owner.of_visitor(""), {"order": 7})
     assert unsign(Owner.of_visitor("a"), signed) == {"order": 7}
     with pytest.raises(Refusal):
         unsign(Owner.of_user(member), signed)
