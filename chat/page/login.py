@@ -5,6 +5,7 @@ keep them. So the page marks the browser with a random cookie, and a logout reco
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from importlib import import_module
 from typing import Any
@@ -24,21 +25,22 @@ from django.views.decorators.http import require_safe
 from django_aiui.chat.access import VISITOR_KEY, check_may_chat
 from django_aiui.chat.owners import Owner
 from django_aiui.chat.refusals import Refusal
+from django_aiui.scope import scope_of
 
 MARK_COOKIE = "aiui_drafts"
 LOGOUT_KEPT = timedelta(days=90)
-VISITORS_STORAGE_KEY = "aiui_visitors_storage"
+FORMER_VISITOR_KEY = "aiui_former_visitor"
 
 
 def login_context(request: HttpRequest, owner: Owner) -> dict[str, Any]:
-    key = _storage_key(owner)
     # Django keeps a visitor's session data when they log in, and no one else's.
-    if owner.anonymous and request.session.get(VISITORS_STORAGE_KEY) != key:
-        request.session[VISITORS_STORAGE_KEY] = key
+    visitor = request.session.get(FORMER_VISITOR_KEY)
+    if owner.anonymous and visitor != owner.account:
+        request.session[FORMER_VISITOR_KEY] = owner.account
     return {
         "csrf": get_token(request),
-        "owner_key": key,
-        "was_visitor": "" if owner.anonymous else request.session.get(VISITORS_STORAGE_KEY, ""),
+        "owner_key": _storage_key(owner),
+        "was_visitor": _storage_key(replace(owner, account=visitor)) if visitor else "",
         "logged_out": _logged_out_mark(request),
         "user_login_url": "" if owner.anonymous else resolve_url(settings.LOGIN_URL),
     }
@@ -51,9 +53,9 @@ def status(request: HttpRequest) -> JsonResponse:
     """Unlike the other views, this one makes no visitor of someone whose login has ended."""
     now: dict[str, Any] = {"logged_out": _logged_out_mark(request), "may_chat": False}
     if request.user.is_authenticated:
-        owner = Owner.of_user(request.user)
+        owner = Owner.of_user(request.user, scope_of(request))
     elif visitor := request.session.get(VISITOR_KEY):
-        owner = Owner.of_visitor(visitor)
+        owner = Owner.of_visitor(visitor, scope_of(request))
     else:
         return JsonResponse(now)
     now |= {"owner": _storage_key(owner), "user": not owner.anonymous, "csrf": get_token(request)}
@@ -89,5 +91,10 @@ def _record_key(mark: str) -> str:
 
 
 def _storage_key(owner: Owner) -> str:
-    """Keeps drafts in a shared browser apart, without putting a visitor's key in the page."""
-    return salted_hmac("aiui.page", owner.account, algorithm="sha256").hexdigest()[:16]
+    """Keeps drafts in a shared browser apart, without putting a visitor's key in the page.
+
+    It is `account`, or `account-scope`.
+    """
+    parts = filter(None, (owner.account, owner.scope))
+    digests = (salted_hmac("aiui.page", part, algorithm="sha256") for part in parts)
+    return "-".join(digest.hexdigest()[:16] for digest in digests)

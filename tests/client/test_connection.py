@@ -138,6 +138,59 @@ def test_an_answer_given_offline_arrives(rig, alice):
     assert_ran(rig, alice, "Here is a boat.You said No.")
 
 
+def test_the_first_answer_stands_across_clients_and_a_reload_and_is_sent_once(rig, alice):
+    rig.send(play(ask))
+    reply = rig.until("last?.status == 'paused'")["messages"][-1]
+    ids = [reply["run_id"], reply["parts"][-1]["id"]]
+    go_down(rig)
+    assert rig.run("ids => [chat.answer(...ids, 'Yes'), chat.answer(...ids, 'No')]", ids) == [1, 0]
+    assert not rig.run("ids => connect({storage: localStorage}).answer(...ids, 'No')", ids)
+    assert [answer["response"] for answer in rig.state["answers"]] == ["Yes"]
+    rig.reload()
+    assert_ran(rig.connect("{storage: localStorage}"), alice, "Here is a boat.You said Yes.")
+    sent = rig.run("net.sent.filter((frame) => frame.type == 'ask_response')")
+    assert [frame["part_id"] for frame in sent] == ids[1:]
+
+
+@pytest.mark.parametrize(
+    ("response", "handed_back"), [("No", []), ("Only in red", ["Only in red"])]
+)
+def test_an_answer_that_comes_too_late_is_handed_back_if_it_was_typed(
+    rig, alice, response, handed_back
+):
+    rig.send(play(ask))
+    reply = rig.until("last?.status == 'paused'")["messages"][-1]
+    question = {"run_id": reply["run_id"], "part_id": reply["parts"][-1]["id"]}
+    go_down(rig)
+    rig.run("given => chat.answer(...given)", [*question.values(), response])
+    body = {"session_id": "s", "response": "Yes", **question}
+    alice.post("api/chat/answer", json=body).raise_for_status()
+    come_back(rig)
+    assert rig.until("!s.running")["answers"] == []
+    assert [frame["answer"]["response"] for frame in rig.frames("error")] == handed_back
+    assert not rig.run("net.sent.some((frame) => frame.type == 'ask_response')")
+
+
+def test_a_send_that_finds_the_session_busy_waits_its_turn(rig, alice, gate):
+    rig.run("net.incoming = (f) => (window.busy ||= f.code == 'busy') || f.type == 'pong'; 0")
+    alice.say(play(count, to=2, gate=str(gate)), wait=False)
+    rig.send(SHORT)
+    rig.until("window.busy")
+    gate.touch()
+    assert_ran(rig, alice, counted(2), counted(3))
+
+
+def test_an_outbox_that_the_last_version_stored_is_sent(open_rig, alice):
+    rig = open_rig(alice)
+    sends = [
+        {"type": "chat", "session_id": "s", "client_id": str(to), "content": play(count, to=to)}
+        for to in (1, 2)
+    ]
+    rig.run("sends => localStorage.setItem('old', JSON.stringify(sends))", sends)
+    rig.connect("{storage: localStorage, storageKey: 'old'}")
+    assert_ran(rig, alice, counted(1), counted(2))
+
+
 def test_a_refusal_hands_the_draft_back(rig, alice):
     state = rig.say("Hello", agent="nobody")
     assert (state["error"]["code"], state["outbox"]) == ("unknown_agent", [])

@@ -32,6 +32,41 @@ def replies(page):
     return page.locator("article[data-role=assistant]")
 
 
+def said(page):
+    """The user's stored messages."""
+    return page.locator("article .aiui-bubble")
+
+
+def waiting(page):
+    """The messages that wait, and can be withdrawn."""
+    return page.locator(".aiui-outbox [data-waiting] .aiui-bubble")
+
+
+def tray(page):
+    return page.locator(".aiui-upload")
+
+
+def text_file(name, data=b"Some words"):
+    return {"name": name, "mimeType": "text/plain", "buffer": data}
+
+
+def pick(page, *files):
+    with page.expect_file_chooser() as chooser:
+        button(page, "Attach files").click()
+    chooser.value.set_files(list(files))
+
+
+def open_chat(page, title):
+    page.locator(".aiui-sidebar").get_by_role("link", name=title, exact=True).click()
+
+
+def another_tab(page, url=None):
+    tab = page.context.new_page()
+    tab.on("pageerror", lambda error: page.problems.append(str(error)))
+    tab.goto(url or page.url)
+    return tab
+
+
 def type_and_enter(page, message, **kwargs):
     composer(page).fill(message if isinstance(message, str) else play(message, **kwargs))
     # On a touch screen Enter makes a new line.

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from django_aiui.chat.models import Agent
 from django_aiui.media.models import Attachment
+from tests.harness.browser import PHONE
+from tests.harness.plays import play
 from tests.harness.processes import until
 from tests.page import plays
 from tests.page.chat import (
@@ -15,10 +17,15 @@ from tests.page.chat import (
     composer,
     ended,
     expect_loaded,
+    pick,
     replies,
+    said,
     send,
+    text_file,
+    tray,
     type_and_enter,
 )
+from tests.page.stored import store_conversation
 
 PNG = {"name": "boat.png", "mimeType": "image/png", "buffer": plays.picture()}
 TRANSFER = """(field, {type, text, png}) => {
@@ -31,41 +38,27 @@ TRANSFER = """(field, {type, text, png}) => {
 }"""
 
 
-def tray(page):
-    return page.locator(".aiui-upload")
-
-
-def pick(page, *files):
-    with page.expect_file_chooser() as chooser:
-        button(page, "Attach files").click()
-    chooser.value.set_files(list(files))
-
-
-def text_file(name, data):
-    return {"name": name, "mimeType": "text/plain", "buffer": data}
-
-
 @pytest.mark.parametrize("key", [{"isComposing": True}, {"keyCode": 229}, {"shiftKey": True}])
 def test_enter_does_not_send_while_an_ime_composes_or_with_shift(page, key):
     composer(page).fill("にほん")
     composer(page).dispatch_event("keydown", {"key": "Enter", **key})
     expect(composer(page)).to_have_value("にほん")
     composer(page).press("Enter")
-    expect(page.locator("article .aiui-bubble")).to_have_text(["にほん"])
+    expect(said(page)).to_have_text(["にほん"])
 
 
 def test_what_a_user_types_stays_text(page):
-    said = "<img src=x onerror=alert(1)> **not bold**\n  indented"
-    ask(page, said)
-    assert page.locator("article .aiui-bubble").text_content() == said
+    typed = "<img src=x onerror=alert(1)> **not bold**\n  indented"
+    ask(page, typed)
+    assert said(page).text_content() == typed
     expect(page.locator(".aiui-sessions li")).to_contain_text("<img src=x")
 
 
 def test_a_starter_is_sent_with_a_click(page):
     starter = page.locator("[data-action=starter]").first
-    said = starter.text_content()
+    typed = starter.text_content()
     starter.click()
-    expect(page.locator("article .aiui-bubble")).to_have_text(said)
+    expect(said(page)).to_have_text(typed)
     expect(starter).to_be_hidden()
 
 
@@ -162,3 +155,62 @@ def test_a_dropped_or_pasted_image_is_attached_unless_it_pictures_text(page, typ
     left_to_the_browser = composer(page).evaluate(TRANSFER, given)
     assert left_to_the_browser == (not attached)
     expect(tray(page).locator("img:visible")).to_have_count(attached)
+
+
+def test_a_file_is_pasted_wherever_the_focus_is(page):
+    given = {"type": "paste", "png": base64.b64encode(PNG["buffer"]).decode()}
+    page.locator("body").evaluate(TRANSFER, given)
+    expect_loaded(tray(page).locator("img"))
+
+
+def test_a_dropped_folder_is_explained_and_the_files_beside_it_are_attached(page, tmp_path):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "notes.txt").write_text("Some words")
+    files = [str(tmp_path / name) for name in ("folder", "notes.txt")]
+    drag = {"x": 700, "y": 300, "data": {"items": [], "files": files, "dragOperationsMask": 1}}
+    devtools = page.context.new_cdp_session(page)
+    for type in ("dragEnter", "dragOver", "drop"):
+        devtools.send("Input.dispatchDragEvent", {"type": type, **drag})
+    expect(page.get_by_role("alert")).to_contain_text("A folder cannot be attached")
+    expect(tray(page).locator("bdi")).to_have_text(["notes.txt"])
+
+
+def test_on_a_phone_enter_makes_a_new_line_and_the_button_sends(open_page, alice):
+    page = open_page(alice, **PHONE)
+    composer(page).press_sequentially("One\nTwo")
+    button(page, "Send").tap()
+    assert said(page).text_content() == "One\nTwo"
+
+
+def test_on_a_phone_a_failed_file_is_in_sight_among_many(open_page, alice):
+    page = open_page(alice, **PHONE)
+    good = [text_file(f"a rather long name for file {number}.txt") for number in range(6)]
+    pick(page, *good, text_file("tool.exe", b"\x7fELF\x02\x01\x01" + bytes(200)))
+    expect(page.locator(".aiui-upload[data-failed]")).to_be_in_viewport(ratio=0.9)
+
+
+def test_on_a_phone_an_error_is_not_left_behind_the_drawer(open_page, alice):
+    store_conversation(alice.user, "pens")
+    page = open_page(alice, **PHONE)
+    button(page, "Chats").tap()
+    button(page, "Options: pens").tap()
+    page.locator(".aiui-menu").get_by_text("Delete", exact=True).tap()
+    page.context.set_offline(True)
+    button(page.get_by_role("dialog"), "Delete").tap()
+    expect(page.get_by_role("alert")).to_contain_text("could not be reached")
+    button(page, "Dismiss").tap()
+
+
+def test_the_request_to_wait_for_a_reply_goes_when_the_reply_ends(page, gates):
+    first = ask(page, plays.say, text="One").element_handle()
+    send(page, plays.count, gates=gates.folder, stops=[1], end=2)
+    first.query_selector("[data-action=regenerate]").dispatch_event("click")
+    expect(page.get_by_role("alert")).to_contain_text("Wait for the reply")
+    gates.open(1)
+    expect(page.get_by_text("Wait for the reply")).to_be_hidden()
+
+
+def test_a_double_click_on_send_does_not_stop_the_reply(page):
+    composer(page).fill(play(plays.count, gates="", stops=[], end=100))
+    button(page, "Send").dblclick(delay=40)
+    expect(ended(replies(page))).to_have_attribute("data-status", "completed")

@@ -88,3 +88,27 @@ def test_the_launcher_survives_back_under_htmx_and_turbo(ff, shop, boosted):
     tab.wait_for_text(REPLY, "One")
     send(tab, plays.whereabouts)
     tab.wait_for_text(REPLY, "page={'order': '7'}")
+
+
+def test_tabs_share_the_draft_and_the_waiting_messages(ff, alice, gates):
+    store_conversation(alice.user, "pens")
+    tab = ff.open(alice, "/c/pens")
+    other = tab.new_tab(f"{alice.url}/c/pens")
+    send(tab, plays.count, gates=gates.folder, stops=[1], end=2)
+    tab.type("#chat-input", f"One{ENTER}Two{ENTER}Three")
+    other.wait_for("$$('[data-waiting]').length == 2 && $('#chat-input').value == 'Three'")
+    other.click("[data-action=withdraw]")
+    tab.reload()
+    gates.open(1)
+    tab.wait_for("$$('article').length == 6 && !$('[data-action=stop]')")
+    assert tab.evaluate("$('#chat-input').value") == "Two\n\nThree"
+    assert [message["content"] for message in alice.history("pens")[4::2]] == ["One"]
+
+
+def test_a_logout_in_another_tab_takes_the_chat_off_the_page(ff, alice):
+    store_conversation(alice.user, "pens")
+    tab = ff.open(alice, "/c/pens")
+    tab.type("#chat-input", "A draft")
+    tab.new_tab(alice.url).click("[data-ref=logout] button")
+    tab.wait_for("$('.aiui-cover') && !$$('article, #chat-input').length")
+    assert "A draft" not in tab.evaluate("JSON.stringify(localStorage)")

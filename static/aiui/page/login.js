@@ -26,7 +26,8 @@ export function claimStorage({ dataset: { root, owner, wasVisitor, loggedOut, lo
   for (const area of AREAS) {
     const [mine, visitor] = [owner, wasVisitor].map((key) => new Store(area, root, key));
     for (const key of keysOf(area, `aiui:${root}:`)) {
-      if (key.startsWith(mine.prefix)) continue;
+      // After a "-" comes the scope, and the user's drafts in other scopes stay.
+      if (key.startsWith(`aiui:${root}:${owner.split("-")[0]}`)) continue;
       const name = key.split(visitor.prefix)[1];
       if (name) mine.set(name, merge(mine.get(name), visitor.get(name)));
       window[area].removeItem(key);
@@ -91,7 +92,12 @@ export function login(ui) {
     ui.checkLogin().catch(() => root.style.visibility && cover(texts.unreachable));
   const checkIfOut = () => ui.state.connection === "signed-out" && check();
 
-  ui.watch("connection", checkIfOut);
+  // Once for each sign-out, since a socket that is always refused would otherwise loop.
+  let checked = false;
+  ui.watch("connection", (connection) => {
+    if (connection === "online") checked = false;
+    else checked ||= checkIfOut();
+  });
   addEventListener("focus", checkIfOut, { signal });
   otherTabs.onmessage = ({ data }) => (data === dataset.owner ? checkIfOut() : check());
   otherTabs.postMessage(dataset.owner);
