@@ -148,9 +148,15 @@ def _lock_for_deletion(session: Session) -> Session | None:
     The order cannot deadlock: a checkpoint locks the run first, and a new file its message.
     """
     live = Run.objects.live().filter(session=session.pk)
-    if live.update(stop_requested=True):
-        session.messages.select_for_update().filter(pk__in=live.values("pk")).first()
-    return Session.objects.select_for_update().filter(pk=session.pk).first()
+    while True:
+        with atomic():
+            if stopped := live.update(stop_requested=True):
+                session.messages.select_for_update().filter(pk__in=live.values("pk")).first()
+            stored = Session.objects.select_for_update().filter(pk=session.pk).first()
+            if stopped or not live.exists():
+                return stored
+            # A run started while we waited. Rolling back frees the session, to lock the run first.
+            transaction.set_rollback(True, connection().alias)
 
 
 @receiver(pre_delete, sender=Session)
