@@ -33,7 +33,7 @@ def check_agents(**kwargs: Any) -> list[CheckMessage]:
 
 def check_stored_agents(databases: Sequence[str] | None = None, **kwargs: Any) -> list[Warning]:
     """Only warns, since the site has to start for anyone to mend them in the admin."""
-    if router.db_for_read(Agent) not in (databases or ()):
+    if router.db_for_write(Agent) not in (databases or ()):
         return []
     try:
         agents = list(stored_specs().values())
