@@ -1,12 +1,17 @@
 """A process is killed, frozen or told to stop while it runs replies."""
 
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from django_aiui.providers import RunEvent, tool
+from django_aiui.providers.context import current_run
+from django_aiui.providers.tools import call_tool
 from tests.chat.plays import hang, script, started
 from tests.chat.test_questions import colour
 from tests.faults.plays import PACE, Counting, Tab, begin
@@ -26,13 +31,13 @@ def test_after_a_kill_the_reply_is_interrupted_with_nearly_all_its_text(deployme
         run.wait_for(250)
         doomed.kill()
         killed = time.monotonic()
-        text, same, tool, question = (tab.until_end() for tab in tabs)
+        text, same, call, question = (tab.until_end() for tab in tabs)
         assert time.monotonic() - killed < 30
-        assert {reply["status"] for reply in (text, tool, question)} == {"interrupted"}
+        assert {reply["status"] for reply in (text, call, question)} == {"interrupted"}
         assert text == same == on_b.history()[-1]
         assert run.text.startswith(text["content"])
         assert (run.reached - len(text["content"].split())) * PACE < 2
-        assert tool["toolCalls"][0]["status"] == "cancelled"
+        assert call["toolCalls"][0]["status"] == "cancelled"
         assert question["parts"][0]["status"] == "expired"
         on_b.say(script("Next"))
         assert tabs[0].until_text("Next")
@@ -125,3 +130,30 @@ def test_ctrl_c_stores_the_reply_too(deployments, tmp_path):
     site.process.wait(30)
     reply = on_b.history()[-1]
     assert (reply["status"], reply["content"]) == ("interrupted", run.text)
+
+
+@tool
+def never_return(marker: str) -> str:
+    """Block its thread for good."""
+    Path(marker).touch()
+    threading.Event().wait()
+
+
+async def call_never_return(marker):
+    yield RunEvent.text("Working")
+    await call_tool(never_return, {"marker": marker}, current_run.get())
+
+
+def test_sigterm_does_not_wait_for_a_sync_tool(deployments, tmp_path):
+    deployment, running = deployments["sqlite"], tmp_path / "running"
+    site = deployment.add_site({"SHUTDOWN_GRACE": 0.2})
+    on_site, on_b = deployment.person(site, deployment.b)
+    begin(on_site, play(call_never_return, marker=str(running)))
+    until(running.exists)
+
+    site.process.terminate()
+    site.process.wait(30)
+
+    reply = on_b.history()[-1]
+    assert (reply["status"], reply["content"]) == ("interrupted", "Working")
+    assert reply["toolCalls"][0]["status"] == "cancelled"

@@ -4,6 +4,7 @@ import time
 from base64 import b64decode, b64encode
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from django_aiui.chat.live.frames import END_TYPES
@@ -14,6 +15,7 @@ from tests.harness.client import of_type
 from tests.harness.deployment import at_once
 from tests.harness.plays import play
 from tests.harness.processes import until
+from tests.harness.site import READY_MADE
 
 
 class Watched:
@@ -123,6 +125,53 @@ def test_a_reply_is_stored_and_only_then_announced_when_sqlite_is_unlocked(deplo
             yield
 
     assert_stored_only_afterwards([deployments["sqlite"]], away, tmp_path)
+
+
+def test_replies_complete_after_a_long_lock_on_the_run_table(deployments, tmp_path):
+    deployment = deployments["pubsub"]
+    clients = [deployment.person(site)[0] for site in (deployment.a, deployment.b) * 2]
+    runs = {client: Counting(tmp_path) for client in clients}
+    for client, run in runs.items():
+        begin(client, run.message)
+        run.wait_for(5)
+
+    with deployment.connect() as migration, migration.transaction():
+        migration.execute("LOCK TABLE aiui_chat_run")
+        migration.execute("SELECT pg_sleep(20)")
+    lapsed = "SELECT 1 FROM aiui_chat_run WHERE lease_until < now() AND status = 'running'"
+    until(lambda: not deployment.sql(lapsed), every=0.2)
+
+    for client, run in runs.items():
+        run.finish()
+        reply = Tab(client).until(lambda reply: reply["status"] != "running")
+        assert (reply["status"], reply["content"]) == ("completed", run.text)
+
+
+def test_a_full_disk_is_reported_and_the_server_recovers(deployments):
+    deployment = deployments["sqlite"]
+    site = deployment.add_site(asgi=READY_MADE)  # It alone can answer for daphne's own spooling.
+    [client] = deployment.person(site)
+    server = psutil.Process(site.process.pid)
+    unlimited = server.rlimit(psutil.RLIMIT_FSIZE)
+
+    def upload(size):
+        form = {"data": {"session_id": "s"}, "files": {"file": bytes(size)}}
+        return client.post("api/chat/attachments", **form).status_code
+
+    client.say(script("Before"))
+    server.rlimit(psutil.RLIMIT_FSIZE, (0, unlimited[1]))
+
+    assert client.post("api/chat/send", json={"content": script("Hi")}).status_code == 503
+    until(lambda: client.get("api/health").json()["status"] == "unavailable", every=0.2)
+    # Kept in memory, spooled to a file by daphne, and spooled by Django too.
+    assert [upload(size) for size in (10, 500_000, 4_000_000)] == [503] * 3
+
+    server.rlimit(psutil.RLIMIT_FSIZE, unlimited)
+
+    until(lambda: client.get("api/health").json()["status"] == "ok", every=0.2)
+    assert upload(500_000) == 201
+    assert client.say(script("After"))["status"] == "completed"
+    assert [each["content"] for each in client.history()[1::2]] == ["Before", "After"]
 
 
 SIDE = 800

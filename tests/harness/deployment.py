@@ -56,14 +56,14 @@ class Deployment(ExitStack):
         self.a, self.b = at_once(lambda _: self.add_site(), "ab")
         return self
 
-    def new_site(self, aiui=None, env=None):
-        """One more process, yet to be started."""
-        site = Site(self._aiui | (aiui or {}), self.env | (env or {}), self._settings)
+    def new_site(self, aiui=None, env=None, **options):
+        """One more process, yet to be started. The `options` are those of `Site`."""
+        site = Site(self._aiui | (aiui or {}), self.env | (env or {}), self._settings, **options)
         self.sites.append(site)
         return self.push(site)
 
-    def add_site(self, aiui=None):
-        return self.new_site(aiui).start()
+    def add_site(self, aiui=None, **options):
+        return self.new_site(aiui, **options).start()
 
     def new_login(self):
         """The session key of a user who has done nothing yet."""
