@@ -16,7 +16,8 @@ import polib
 ROOT = Path(__file__).parent.parent
 SOURCES = ["aiui_site", "chat", "django_aiui", "media", "providers", "templates"]
 MAKEMESSAGES = ["-Pm", "django", "makemessages", "-v0", "--no-obsolete", "--add-location=file"]
-# Only staff read these files' texts, so they stay English. A text with a context is always taken.
+CONTEXT = "aiui"
+# Only staff read these files' texts, so they stay English, except those that have our context.
 STAFF_ONLY = [
     "*/admin/*",
     "*/apps.py",
@@ -52,13 +53,15 @@ def updated_catalogues(locales: list[str]) -> dict[str, polib.POFile]:
 
 
 def _for_users(catalogue: polib.POFile) -> polib.POFile:
-    catalogue[:] = [entry for entry in catalogue if entry.msgctxt or not _is_for_staff(entry)]
+    catalogue[:] = [entry for entry in catalogue if not _is_for_staff(entry)]
     catalogue.metadata.pop("POT-Creation-Date", None)  # It would change the files on every run.
     return catalogue
 
 
 def _is_for_staff(entry: polib.POEntry) -> bool:
-    return all(any(fnmatch(path, each) for each in STAFF_ONLY) for path, _ in entry.occurrences)
+    paths = [path for path, _line in entry.occurrences]
+    in_staff_files = all(any(fnmatch(path, each) for each in STAFF_ONLY) for path in paths)
+    return in_staff_files and entry.msgctxt != CONTEXT
 
 
 def main(new_locales: list[str]) -> int:
