@@ -13,6 +13,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.signals import user_logged_out
+from django.contrib.sessions.backends import signed_cookies
 from django.contrib.sessions.backends.base import CreateError, SessionBase
 from django.dispatch import receiver
 from django.http import HttpRequest, JsonResponse
@@ -52,6 +53,8 @@ def login_context(request: HttpRequest, owner: Owner) -> dict[str, Any]:
 def status(request: HttpRequest) -> JsonResponse:
     """Unlike the other views, this one makes no visitor of someone whose login has ended."""
     now: dict[str, Any] = {"logged_out": _logged_out_mark(request), "may_chat": False}
+    # Signed cookies leave no record, so the page must take any ended login for a logout.
+    now["records_logouts"] = not isinstance(request.session, signed_cookies.SessionStore)
     if request.user.is_authenticated:
         owner = Owner.of_user(request.user, scope_of(request))
     elif visitor := request.session.get(VISITOR_KEY):

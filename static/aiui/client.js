@@ -259,7 +259,13 @@ export class ChatClient {
     }
     if (!answer) return;
     const error = "This question has been answered, or is no longer open.";
-    this.#report({ type: "error", code: "not_paused", error, session_id: frame.session_id, answer });
+    this.#report({
+      type: "error",
+      code: "not_paused",
+      error,
+      session_id: frame.session_id,
+      answer,
+    });
   }
 
   /** Folds `frame` in if it is the next one, and says whether it was. @param {RunFrame} frame */

@@ -149,17 +149,6 @@ def test_a_visitor_who_logs_in_keeps_the_chat_and_the_draft(page, site, path):
     expect(ask(page, plays.whereabouts)).to_contain_text("files=['notes.txt']")
 
 
-def test_drafts_are_kept_apart_by_scope(client, user, settings):
-    settings.AIUI = {**settings.AIUI, "SCOPE": "tests.admin.test_scopes.ByHost"}
-    settings.ALLOWED_HOSTS = [".test"]
-    client.force_login(user)
-    keys = set()
-    for host in ("acme.test", "bolt.test"):
-        keys.add(key := client.get("/page/login", headers={"host": host}).json()["owner"])
-        assert f'data-owner="{key}"' in client.get("/", headers={"host": host}).text
-    assert len(keys) == 2
-
-
 def leave_embedded_chat(page, site):
     page.goto(f"{site.url}/embedded")
     ask(page, plays.say, text="A secret reply")

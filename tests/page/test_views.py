@@ -152,3 +152,26 @@ def test_a_search_snippet_is_text(client, member):
     store_conversation(member, "pens")
     store_version("pens", 1, "<img src=x> quills")
     assert "&lt;img src=x&gt; <mark>quills</mark>" in client.get("/page/sessions?q=quills").text
+
+
+def test_drafts_are_kept_apart_by_scope(client, user, settings):
+    settings.AIUI = {**settings.AIUI, "SCOPE": "tests.admin.test_scopes.ByHost"}
+    settings.ALLOWED_HOSTS = [".test"]
+    client.force_login(user)
+    keys = set()
+    for host in ("acme.test", "bolt.test"):
+        keys.add(key := client.get("/page/login", headers={"host": host}).json()["owner"])
+        assert f'data-owner="{key}"' in client.get("/", headers={"host": host}).text
+    assert len(keys) == 2
+
+
+@pytest.mark.parametrize("engine", ["db", "cache", "cached_db", "signed_cookies"])
+def test_a_logout_is_recorded_or_the_page_is_told_that_none_is(client, user, settings, engine):
+    settings.SESSION_ENGINE = f"django.contrib.sessions.backends.{engine}"
+    client.force_login(user)
+    client.cookies["aiui_drafts"] = engine
+    assert client.get("/page/login").json()["logged_out"] == ""
+    client.post("/accounts/logout/")
+    now = client.get("/page/login").json()
+    expected = ("", False) if engine == "signed_cookies" else (engine, True)
+    assert (now["logged_out"], now["records_logouts"]) == expected

@@ -45,7 +45,9 @@ export class Drafts {
     const draft = this.get(id);
     const all = [...added, ...draft.files];
     const session = id ?? all.find((file) => file.session)?.session;
-    const files = all.map((file) => ((file.session ?? session) === session ? file : this.#lost(file)));
+    const files = all.map((file) =>
+      (file.session ?? session) === session ? file : this.#lost(file),
+    );
     this.set({ text: joinTexts(text, draft.text), files }, id);
   }
 

@@ -82,7 +82,7 @@ export function login(ui) {
       dataset.csrf = now.csrf;
       if (now.user) setMark((ownMark = mark() ?? randomId()));
     }
-    const expired = !reloads && mark() === ownMark;
+    const expired = !reloads && now.records_logouts && mark() === ownMark;
     cover(!same && !expired && (now.user ? texts.otherLogin : texts.loggedOut));
     if (same && now.may_chat && ui.state.connection === "signed-out") chat.reconnect();
     return same && now.may_chat;

@@ -22,7 +22,10 @@ export function notices(ui) {
   ui.watch("connection", show);
   ui.on("problem", show);
   ui.on("opened", dismiss);
-  ui.watch("running", (running) => running || problemText.textContent !== ui.texts.busy || dismiss());
+  ui.watch(
+    "running",
+    (running) => running || problemText.textContent !== ui.texts.busy || dismiss(),
+  );
   ui.action("dismiss", () => {
     dismiss();
     ui.focusInput();

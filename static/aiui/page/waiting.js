@@ -41,7 +41,9 @@ export function waiting(ui) {
   function mark() {
     const { outbox, messages, connection } = ui.state;
     const held = isLive(messages.at(-1)) || connection !== "online" || isUploading(outbox[0] ?? {});
-    [...list.children].forEach((node, at) => node.toggleAttribute("data-waiting", at > 0 || !!held));
+    [...list.children].forEach((node, at) =>
+      node.toggleAttribute("data-waiting", at > 0 || !!held),
+    );
   }
 
   /** A chat that is not stored gives its draft, and its place in the history, to a new one. */
@@ -56,7 +58,11 @@ export function waiting(ui) {
     for (const send of sends) if (send.edit_of) drafts.setEdit(send.edit_of, send.content, id);
     const typed = sends.filter((send) => !send.edit_of);
     const text = joinTexts(...typed.map((send) => send.content));
-    drafts.prepend(text, typed.flatMap((send) => send.files ?? []), id);
+    drafts.prepend(
+      text,
+      typed.flatMap((send) => send.files ?? []),
+      id,
+    );
     const more = ui.state.waiting.some((send) => send.session_id === id);
     if (!more && !sends[0]?.existing && !isListed(ui, id)) leave(id, true);
   }
@@ -106,7 +112,8 @@ export function waiting(ui) {
     } else if (type === "error" && code !== "unauthenticated") {
       if (answer?.typed) drafts.prepend(answer.response, [], id);
       const error = { too_long: texts.tooLong, not_paused: texts.closed }[code] ?? frame.error;
-      if (fail({ ...frame, error }) && code === "unknown_agent") ui.emit("agent-gone", frame.refused);
+      if (fail({ ...frame, error }) && code === "unknown_agent")
+        ui.emit("agent-gone", frame.refused);
     }
   });
   ui.watch("waiting", draw);
