@@ -34,7 +34,9 @@ def check_setting(**kwargs: Any) -> list[CheckMessage]:
     for key in ("LIMITS", "ANONYMOUS_LIMITS"):
         errors += _unknown_keys(f"AIUI[{key!r}]", given.get(key, {}), LIMIT_KEYS)
     for alias, entry in given.get("PROVIDERS", {}).items():
-        errors += _unknown_keys(f"AIUI['PROVIDERS'][{alias!r}]", entry, PROVIDER_KEYS)
+        place = f"AIUI['PROVIDERS'][{alias!r}]"
+        errors += _unknown_keys(place, entry, PROVIDER_KEYS)
+        errors += _mistyped(f"{place}['GROUPS']", entry.get("GROUPS") or (), Sequence[str])
     errors += _unloadable("CAN_CHAT", [given.get("CAN_CHAT")])
     errors += _unloadable("MEDIA_RULES", given.get("MEDIA_RULES", ()))
     errors += _unusable_scope(given.get("SCOPE"))

@@ -70,6 +70,7 @@ def test_a_correct_setting_passes(settings):
         ({"TOOL_TIMEOUT": -1}, "E002", "not negative"),
         ({"LIMITS": {"live_runs": "3"}}, "E002", "AIUI['LIMITS']['live_runs'] is a str"),
         ({"PROVIDERS": {"default": "shop.Agent"}}, "E002", "Make it a dict."),
+        ({"PROVIDERS": {"a": {"BACKEND": NeedsKey("k"), "GROUPS": "Sales"}}}, "E002", "a list."),
         ({"CAN_CHAT": "tests.nowhere.can_chat"}, "E003", "tests.nowhere"),
         (provider("tests.nowhere.Agent"), "E004", "No module named 'tests.nowhere'"),
         (provider("builtins.dict"), "E004", "is not a BaseProvider"),
