@@ -169,7 +169,7 @@ EVERYTHING = path("<path:rest>", View.as_view())
         (lambda: [PAGES, chat_at("assistant/")], "/assistant/ "),
         (lambda: [EVERYTHING, chat_at("")], "/api/chat/ws "),
         (lambda: [path("<slug:name>", View.as_view()), chat_at("")], "/run "),
-        (lambda: i18n_patterns(PAGES, chat_at("büro/")), "/en-us/büro/ "),
+        (lambda: i18n_patterns(PAGES, chat_at("büro/")), "/en/büro/ "),
         (lambda: [chat_at("assistant/"), EVERYTHING], None),
         (lambda: [PAGES, chat_at("")], None),
         (lambda: i18n_patterns(PAGES, chat_at("")), None),
