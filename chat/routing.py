@@ -1,6 +1,8 @@
 """Adds the chat's socket to a site's ASGI application."""
 
 import asyncio
+import tempfile
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -24,6 +26,9 @@ mounted: list[Any] = []
 def with_chat(application: Any) -> Any:
     """Serve the chat's socket wherever its URLs are included, and pass all else on."""
     mounted.append(application)
+    # Python finds this folder once, by writing to it. On a full disk it would say "not found".
+    with suppress(FileNotFoundError):
+        tempfile.gettempdir()
     daphne.call_when_running(_start)
 
     async def site(scope: Any, receive: Any, send: Any) -> None:
