@@ -45,11 +45,14 @@ class ChatElement extends HTMLElement {
 
   #launch(panel) {
     const tab = new Store("sessionStorage", "launcher");
+    // The button works before this script has run. Opening the panel again loads the chat.
+    const clicked = panel.matches(":popover-open");
+    if (clicked) panel.hidePopover();
     // In the top layer, no transformed or clipping parent can move it.
     this.shadowRoot.querySelector(".aiui-corner")?.showPopover();
     // On a phone the open panel fills the screen, and would hide the page that was asked for.
     const fillsScreen = () => !matchMedia(ROOM_FOR_BOTH).matches;
-    let restoring = "url" in panel.dataset && tab.get("open") && !fillsScreen();
+    let restoring = !clicked && "url" in panel.dataset && tab.get("open") && !fillsScreen();
     panel.addEventListener("toggle", async ({ newState }) => {
       if (!panel.isConnected) return;
       const open = newState === "open";
@@ -65,7 +68,7 @@ class ChatElement extends HTMLElement {
         defaultPrevented || isComposing || panel.querySelector("[open]:modal, :popover-open");
       if (key === "Escape" && !taken) panel.hidePopover();
     });
-    if (restoring) panel.showPopover();
+    if (clicked || restoring) panel.showPopover();
     // A chat that this tab has begun is followed while closed, so that its news can be shown.
     else if (tab.get("used")) this.#start();
   }

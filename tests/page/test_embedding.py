@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from django_aiui.chat.models import Agent
 from tests.docs.examples import example
 from tests.harness.browser import PHONE
+from tests.harness.processes import until
 from tests.page import plays
 from tests.page.chat import ask, button, composer, ended, expect_loaded, replies, send
 from tests.page.test_accessibility import expect_no_violation
@@ -229,3 +230,13 @@ def test_the_manuals_listener_reloads_the_page_once(shop, open_page):
     ended(reply)
     ask(page, plays.say, text="Next")
     assert page.evaluate("sessionStorage.loads") == "2"
+
+
+def test_a_click_on_the_launcher_before_its_script_has_loaded_counts(shop, open_page):
+    page = open_page(shop.client(), "/members/")
+    held = []
+    page.route("**/embed.*js", lambda route: held.append(route))
+    page.goto(f"{shop.url}/shop/launcher", wait_until="commit")
+    button(page, "Assistant").click()
+    until(lambda: page.evaluate("1") and held)[0].continue_()
+    expect(composer(page)).to_be_focused()
