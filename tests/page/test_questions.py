@@ -73,6 +73,9 @@ def test_the_thread_follows_the_reply_after_an_answer(page, gates):
       reply.offsetHeight;
       reply.style.paddingBlockEnd = "300px";
     }).observe(reply, {subtree: true, childList: true})""")
+    expect(button(reply, "Approve")).to_be_enabled()
+    page.locator(".aiui-scroller").evaluate("(box) => box.scrollTop -= 20")
+    expect(button(page, "Jump to the latest")).to_be_visible()
     button(reply, "Approve").click()
     expect(reply.get_by_text("More", exact=True)).to_have_count(20)
     gates.open("end")

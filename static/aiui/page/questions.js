@@ -46,6 +46,7 @@ export function questions(ui) {
   ui.action("answer", (node) => {
     answered = true;
     ui.chat.answer(...idsOf(node), (node.response ?? node).value);
+    ui.emit("sent");
     ui.focusInput();
   });
   // The reply moves on between the clicks of a double click, so the second could hit anything.

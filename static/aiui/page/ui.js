@@ -13,7 +13,7 @@ class Problem extends Error {}
  * opened(id)           another session, or none, is now shown
  * named(id)            the new chat that is shown got its id
  * title(text)          the shown session's title is known or has changed
- * sent                 the user sent a message
+ * sent                 the user sent a message or an answer
  * shown                messages were drawn: a snapshot, or an earlier page
  * part({node, isNew})  a part of the live reply was drawn
  * changed(message)     a stored message has new HTML
