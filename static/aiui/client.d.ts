@@ -55,6 +55,8 @@ export type Send = (ChatFrame | RegenerateFrame) &
   Addressed & {
     existing?: boolean;
     files?: Upload[];
+    /** It has gone out, and the server may have it, so it can no longer be withdrawn. */
+    tried?: boolean;
     /** Its run is stopped as soon as it starts. */
     stop?: boolean;
   };
@@ -138,7 +140,7 @@ export class ChatClient {
   regenerate(messageId: string, agent?: string): string;
   /** Replaces the `files` of a waiting send. */
   setFiles(clientId: string, files: Upload[]): void;
-  /** Takes a send out of the outbox and returns it, unless the server is being asked already. */
+  /** Takes a send out of the outbox and returns it, unless it has been `tried`. */
   withdraw(clientId: string): Send | undefined;
   /** Drops all that waits for a conversation that you have deleted. */
   forget(sessionId: string): void;

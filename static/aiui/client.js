@@ -125,7 +125,7 @@ export class ChatClient {
   /** @type {api.ChatClient["withdraw"]} */
   withdraw(clientId) {
     const send = this.#outbox.find(clientId);
-    if (!send || !isSend(send) || this.#outbox.posted.has(clientId)) return;
+    if (!send || !isSend(send) || send.tried) return;
     this.#outbox.remove(send);
     this.#publish({});
     // Later, so that the caller can also withdraw the sends that were behind it.

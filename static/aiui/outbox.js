@@ -141,7 +141,7 @@ export class Outbox {
     const taken = new Set();
     for (const entry of entries) {
       const { live, exists } = this.sessions.get(entry.session_id) ?? {};
-      const { stop, typed, files, ...frame } = /** @type {any} */ (entry);
+      const { stop, tried, typed, files, ...frame } = /** @type {any} */ (entry);
       if (isSend(entry)) {
         const ids = entry.files?.map(({ id }) => id) ?? [];
         const waits = taken.has(entry.session_id) || live !== false || !ids.every(Boolean);
@@ -152,6 +152,7 @@ export class Outbox {
       } else if (entry.type === "ask_response" && live === undefined) continue;
       if (this.posted.has(entry.client_id)) continue;
       this.posted.add(entry.client_id);
+      if (isSend(entry) && !tried) this.put({ ...entry, tried: true });
       this.#send(frame);
     }
   }
@@ -204,8 +205,9 @@ export class Outbox {
     }
     // A malformed session id gets no snapshot, and its sends should be refused, not kept waiting.
     if (code === "invalid" && !client_id) session.live = false;
-    const entry = outdated ? null : this.find(client_id);
-    if (entry) this.remove(entry);
-    return entry;
+    const entry = this.find(client_id);
+    if (entry && !outdated) this.remove(entry);
+    else if (entry && isSend(entry)) this.put({ ...entry, tried: false });
+    return outdated ? null : entry;
   }
 }

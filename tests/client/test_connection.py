@@ -85,6 +85,16 @@ def test_a_send_just_before_a_drop_runs_once(rig, alice, lost):
     assert_ran(rig, alice, counted(3))
 
 
+def test_a_send_that_the_server_may_have_cannot_be_withdrawn(rig, alice):
+    rig.run("net.incoming = () => 0; 0")
+    first, second = rig.send(SHORT), rig.send("Second")
+    go_down(rig)
+    withdrawn = rig.run("ids => ids.map((id) => chat.withdraw(id)?.content)", [first, second])
+    assert withdrawn == [None, "Second"]
+    come_back(rig)
+    assert_ran(rig, alice, counted(3))
+
+
 def test_a_send_is_confirmed_although_its_message_is_no_longer_shown(rig, alice):
     rig.run("net.incoming = (frame) => (frame.type == 'run_completed' && (window.ended = 1), 0); 0")
     rig.send(SHORT)

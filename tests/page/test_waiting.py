@@ -329,9 +329,12 @@ class Walk:
 
     def click_any(self, selector):
         """One that is there at this moment, since a reply may end at any time."""
-        self.page.locator(selector).locator("visible=true").evaluate_all(
-            "(all, pick) => all[Math.floor(pick * all.length)]?.click()", self.chance.random()
-        )
+        script = """([selector, pick]) => {
+          const all = [...document.querySelectorAll(selector)]
+            .filter((node) => node.checkVisibility({visibilityProperty: true}));
+          all[Math.floor(pick * all.length)]?.click();
+        }"""
+        self.page.evaluate(script, [selector, self.chance.random()])
 
     def switch(self):
         self.click_any(".aiui-sidebar a[data-action], [data-action=open-waiting]")

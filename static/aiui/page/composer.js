@@ -58,7 +58,8 @@ export function composer(ui) {
   // A double click on Send, or on Stop, would stop the message that goes out next.
   stop.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation());
   chat.subscribe(({ messages, outbox, connection }) => {
-    const starting = connection === "online" && outbox[0] && !isUploading(outbox[0]);
+    const [next] = outbox;
+    const starting = next && (next.tried || (connection === "online" && !isUploading(next)));
     const hidden = !starting && !isLive(messages.at(-1));
     if (stop.hidden !== hidden) stop.hidden = hidden;
   });

@@ -24,6 +24,7 @@ export function waiting(ui) {
     const node = ui.piece(name);
     node.querySelector("[dir]").textContent = labelOf(send) || texts.regenerate;
     node.querySelector("button").value = id;
+    node.querySelector("button").hidden = name === "queued" && Boolean(send.tried);
     return node;
   }
 
