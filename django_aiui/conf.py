@@ -10,6 +10,8 @@ from typing import Any
 from django.conf import settings
 from django.core.signals import setting_changed
 from django.dispatch import receiver
+from django.utils.functional import Promise
+from django.utils.translation import pgettext_lazy
 
 
 def _from_environment(name: str) -> Any:
@@ -52,7 +54,7 @@ class Config:
     ANONYMOUS_LIMITS: Mapping[str, int | None] = field(default_factory=dict)
 
     # The page and bots
-    TITLE: str = "Assistant"
+    TITLE: str | Promise = pgettext_lazy("aiui", "Assistant")
     BOTS: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from django_aiui.chat.bots import inbox
 from django_aiui.chat.bots.delivery import Delivery, retry_platform
@@ -33,7 +34,11 @@ class Question:
 
     @property
     def labels(self) -> list[str]:
-        return [_("Approve"), _("Deny")] if self.part.tool_call_id else self.part.options
+        return (
+            [pgettext("aiui", "Approve"), pgettext("aiui", "Deny")]
+            if self.part.tool_call_id
+            else self.part.options
+        )
 
     def spans(self) -> list[Span]:
         part = self.part
@@ -67,7 +72,7 @@ class Question:
         if not options:
             return message.text.strip() or None
         if self.part.tool_call_id:
-            words = {_("yes"): APPROVE, _("no"): DENY}
+            words = {pgettext("aiui", "yes"): APPROVE, pgettext("aiui", "no"): DENY}
         else:
             words = {str(number): option for number, option in enumerate(options, 1)}
         known = {_typed(word): option for word, option in words.items()}

@@ -12,6 +12,7 @@ from django.contrib.auth.models import AnonymousUser
 from django.urls import set_script_prefix
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from django_aiui.chat.agents import DEFAULT
 from django_aiui.chat.bots import inbox
@@ -197,4 +198,6 @@ async def _upload(platform: Platform, owner: Owner, session_pk: UUID, file: File
         logger.warning("A file for session %s was not taken: %r", session_pk, failure)
         cause = _("The file could not be fetched.")
     text = _("Your message was not passed on because of “%(name)s”. %(cause)s")
-    raise Refusal("invalid", text % {"name": file.name or _("a file"), "cause": cause})
+    raise Refusal(
+        "invalid", text % {"name": file.name or pgettext("aiui", "a file"), "cause": cause}
+    )

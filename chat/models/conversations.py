@@ -8,6 +8,7 @@ from django.contrib.auth.models import AnonymousUser
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from django_aiui.chat.models.base import ChatModel, JSONText, cascade_from_user
 from django_aiui.chat.owners import Owner
@@ -15,12 +16,12 @@ from django_aiui.db import PrimaryQuerySet, users
 
 
 class Status(models.TextChoices):
-    RUNNING = "running", _("Running")
-    PAUSED = "paused", _("Paused")
-    COMPLETED = "completed", _("Completed")
-    CANCELLED = "cancelled", _("Stopped")
-    FAILED = "failed", _("Failed")
-    INTERRUPTED = "interrupted", _("Interrupted")
+    RUNNING = "running", pgettext_lazy("aiui", "Running")
+    PAUSED = "paused", pgettext_lazy("aiui", "Paused")
+    COMPLETED = "completed", pgettext_lazy("aiui", "Completed")
+    CANCELLED = "cancelled", pgettext_lazy("aiui", "Stopped")
+    FAILED = "failed", pgettext_lazy("aiui", "Failed")
+    INTERRUPTED = "interrupted", pgettext_lazy("aiui", "Interrupted")
 
 
 class SessionQuerySet(PrimaryQuerySet["Session"]):
@@ -93,8 +94,8 @@ class Message(ChatModel):
         ASSISTANT = "assistant", _("Assistant")
 
     class Rating(models.TextChoices):
-        UP = "up", _("Helpful")
-        DOWN = "down", _("Not helpful")
+        UP = "up", pgettext_lazy("aiui", "Helpful")
+        DOWN = "down", pgettext_lazy("aiui", "Not helpful")
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)

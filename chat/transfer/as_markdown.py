@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from django_aiui.chat.agents import DEFAULT
 from django_aiui.chat.messages import parts
@@ -24,7 +25,7 @@ Locate = Callable[[str], str]
 
 
 def markdown_chunks(session: Session, locate: Locate) -> Iterator[bytes]:
-    yield f"# {plain(session.title) or _('Chat')}\n".encode()
+    yield f"# {plain(session.title) or pgettext('aiui', 'Chat')}\n".encode()
     for message in shown_messages(session):
         yield "".join(f"\n{block}\n" for block in _blocks(message, locate) if block).encode()
 
@@ -48,13 +49,16 @@ def _blocks(message: ChatMessage, locate: Locate) -> Iterator[str]:
         yield _labelled(Status(message.status).label, message.error)
     if message.rating or message.comment:
         rating = Message.Rating(message.rating).label if message.rating else ""
-        yield _labelled(_("Feedback"), " · ".join(filter(None, [str(rating), message.comment])))
+        feedback = " · ".join(filter(None, [str(rating), message.comment]))
+        yield _labelled(pgettext("aiui", "Feedback"), feedback)
 
 
 def _speaker(message: ChatMessage) -> str:
     if message.role == "user":
-        return message.sender or _("You")
-    return _("Assistant") if message.agent_name in ("", DEFAULT) else message.agent_name
+        return message.sender or pgettext("aiui", "You")
+    if message.agent_name in ("", DEFAULT):
+        return pgettext("aiui", "Assistant")
+    return message.agent_name
 
 
 def _time(moment: datetime) -> str:
@@ -66,7 +70,7 @@ def _part(part: parts.Part, locate: Locate) -> str:
         case parts.TextPart() | parts.NarrationPart():
             return contained(part.text)
         case parts.ReasoningPart() if part.text:
-            return _aside(_labelled(_("Reasoning")), contained(part.text))
+            return _aside(_labelled(pgettext("aiui", "Reasoning")), contained(part.text))
         case parts.ToolPart():
             return _tool(part, locate)
         case parts.ElementPart():
@@ -74,20 +78,31 @@ def _part(part: parts.Part, locate: Locate) -> str:
         case parts.ReferencesPart():
             sources = (_reference(each, locate) for each in part.references)
             listed = "\n".join(f"{number}. {line}" for number, line in enumerate(sources, 1))
-            return _aside(_labelled(_("Sources"), part.query), listed)
+            return _aside(_labelled(pgettext("aiui", "Sources"), part.query), listed)
         case parts.MemoryPart():
-            return _aside(_labelled(_("Memory updated")), _value(part.memory_data))
+            return _aside(_labelled(pgettext("aiui", "Memory updated")), _value(part.memory_data))
         case parts.MemberPart() if part.error:
-            return _labelled(_("Failed"), part.error)
+            return _labelled(pgettext("aiui", "Failed"), part.error)
         case parts.QuestionPart():
-            answer = part.response if part.status == "answered" else _("Not answered.")
-            return _aside(_labelled(_("Question"), part.question), _labelled(_("Answer"), answer))
+            return _aside(
+                _labelled(pgettext("aiui", "Question"), part.question),
+                _labelled(pgettext("aiui", "Answer"), _answer(part)),
+            )
         case _ if "." in part.type:
             data = {
                 k: v for k, v in part.as_json().items() if k not in ("id", "type", "agent_name")
             }
             return _aside(_labelled(plain(part.type)), _value(data))
     return ""
+
+
+def _answer(question: parts.QuestionPart) -> str:
+    if question.status != "answered":
+        return _("Not answered.")
+    if not question.tool_call_id:
+        return question.response
+    approved = parts.approves(question.response)
+    return pgettext("aiui", "Approve") if approved else pgettext("aiui", "Deny")
 
 
 def _tool(card: parts.ToolPart, locate: Locate) -> str:
@@ -100,13 +115,13 @@ def _tool(card: parts.ToolPart, locate: Locate) -> str:
 def _element(element: Element, locate: Locate) -> str:
     name, url = element.get("name", ""), element.get("url", "")
     if error := element.get("error"):
-        return _labelled(plain(name) or _("Attachment"), error)
+        return _labelled(plain(name) or pgettext("aiui", "Attachment"), error)
     if element["type"] == "code":
         code = fenced(element.get("content", ""), element.get("language", ""))
         return f"{_labelled(plain(name))}\n\n{code}" if name.strip() else code
     # Only a stored image is shown, so that opening the file asks no other host for anything.
     sign = "!" if element["type"] == "image" and "attachment_id" in element else ""
-    return sign + _link(element.get("alt") or name or _("Attachment"), url, locate)
+    return sign + _link(element.get("alt") or name or pgettext("aiui", "Attachment"), url, locate)
 
 
 def _reference(reference: dict[str, Any], locate: Locate) -> str:

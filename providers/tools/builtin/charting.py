@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext_lazy
 
 from django_aiui.providers.tools.definition import ToolError, tool
 
@@ -13,6 +14,11 @@ MAX_SERIES = 10
 MAX_BARS = 200
 MAX_LABELS = 5000
 MAX_VALUE = 1e100
+KIND_NAMES = {
+    "bar": pgettext_lazy("aiui", "Bar chart"),
+    "line": pgettext_lazy("aiui", "Line chart"),
+    "pie": pgettext_lazy("aiui", "Pie chart"),
+}
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,7 @@ def chart(
         y_label=_one_line(y_label),
     )
     canvas = {"bar": plots.bar, "line": plots.line, "pie": plots.pie}[kind](plot)
-    kinds = {"bar": _("Bar chart"), "line": _("Line chart"), "pie": _("Pie chart")}
-    alt = f"{kinds[kind]}: {plot.title or ', '.join(plot.labels[:12])}"
+    alt = f"{KIND_NAMES[kind]}: {plot.title or ', '.join(plot.labels[:12])}"
     picture = {"b64_json": base64.b64encode(canvas.png()).decode(), "revised_prompt": alt}
     result: dict[str, Any] = {"data": [picture]}
     if canvas.undrawn:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from django_aiui.providers.tools.builtin.canvas import (
     COLOURS,
@@ -197,7 +197,7 @@ def pie(plot: Plot) -> Canvas:
     if len(slices) > len(COLOURS):
         slices.sort(key=lambda each: -each[1])
         rest = slices[len(COLOURS) - 1 :]
-        others = _("%(count)d others") % {"count": len(rest)}
+        others = pgettext("aiui", "%(count)d others") % {"count": len(rest)}
         slices[len(COLOURS) - 1 :] = [(others, sum(value for _label, value in rest))]
     total = sum(plot.values)
     canvas = Canvas(_HEIGHT - 40, plot.title)
