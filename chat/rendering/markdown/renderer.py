@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cachetools import LRUCache, cached
 from django.http.request import validate_host
 from django.utils.safestring import SafeString
-from django.utils.translation import get_language, gettext
+from django.utils.translation import get_language, gettext, pgettext
 
 from django_aiui.chat.rendering.markdown import dialect
 from django_aiui.chat.rendering.markdown.blocks import Block, Splitter
@@ -93,12 +93,12 @@ def current_options() -> Options:
 def _options(language: str | None, image_hosts: tuple[str, ...]) -> Options:
     return Options(
         image_hosts,
-        copy=escape(gettext("Copy")),
-        image=escape(gettext("Image")),
+        copy=escape(pgettext("aiui", "Copy")),
+        image=escape(pgettext("aiui", "Image")),
         load_image=escape(gettext("Load image from %(host)s")),
-        this_site=escape(gettext("this site")),
-        done=escape(gettext("Done")),
-        not_done=escape(gettext("Not done")),
+        this_site=escape(pgettext("aiui", "this site")),
+        done=escape(pgettext("aiui", "Done")),
+        not_done=escape(pgettext("aiui", "Not done")),
     )
 
 
