@@ -3,8 +3,10 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
+from decimal import Decimal
 from typing import Any
 
+from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -79,8 +81,13 @@ def _introduction() -> str:
 
 def _summary(labels: list[str], values: list[float]) -> str:
     highest, label = max(zip(values, labels, strict=True))
-    facts = {"label": _code(label), "highest": f"{highest:,.12g}", "total": f"{sum(values):,.12g}"}
+    facts = {"label": _code(label), "highest": _number(highest), "total": _number(sum(values))}
     return _("The highest is %(label)s at **%(highest)s**, and the total is **%(total)s**.") % facts
+
+
+def _number(value: float) -> str:
+    """With the reader's separators: 1,850 is less than two in German."""
+    return number_format(Decimal(f"{value:.12g}"), force_grouping=True)
 
 
 async def _receipt(file: AttachedFile) -> str:

@@ -3,8 +3,11 @@
 import re
 from typing import Any
 
+from django_aiui.providers.tools.builtin.charting import KIND_NAMES
+
 _MAX_LENGTH = 20_000
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?!,?\d)")
+_PUNCTUATION = str.maketrans("、，،：", ",,,:")
 _WORDS = {"plus": "+", "minus": "-", "times": "*", "multiplied by": "*", "divided by": "/"}
 _OPERATOR_WORD = re.compile(rf"\b({'|'.join(_WORDS)})\b", re.IGNORECASE)
 _TIMES = re.compile(r"(?<=[\d)]) ?x ?(?=[\d(])")
@@ -29,10 +32,11 @@ def find_sum(message: str) -> str:
 def chart_arguments(message: str, *, must_ask: bool) -> dict[str, Any] | None:
     """Arguments for `chart` from, say, `Pie chart of a budget: Rent 950, Food 420`."""
     text = _plain(message)
-    asked = _ASKS_FOR_CHART.search(text)
+    first_line = text.partition("\n")[0]
+    kind = _kind(first_line.lower())
+    asked = kind or _ASKS_FOR_CHART.search(text)
     if must_ask and not asked:
         return None
-    first_line = text.partition("\n")[0]
     request = _REQUEST.match(first_line.partition(":")[0])
     data, title = text[request.end() :] if request else text, ""
     head, *tail = re.split("[:\n]", data, maxsplit=1)
@@ -46,17 +50,24 @@ def chart_arguments(message: str, *, must_ask: bool) -> dict[str, Any] | None:
         points = [("", _value(part)) for part in f"{points[0][1]:,}".split(",")]
     if len(points) < (2 if asked else 3):
         return None
-    kind = re.search(r"\b(bar|line|pie)\b", first_line.lower())
     return {
-        "kind": kind[1] if kind else "bar",
+        "kind": kind or "bar",
         "title": title[:1].upper() + title[1:],
         "labels": [label or str(place) for place, (label, value) in enumerate(points, 1)],
         "values": [value for label, value in points],
     }
 
 
+def _kind(line: str) -> str:
+    """The kind of chart that the line names, in English or in the user's language."""
+    if english := re.search(r"\b(bar|line|pie)\b", line):
+        return english[1]
+    return next((kind for kind, name in KIND_NAMES.items() if name.lower() in line), "")
+
+
 def _plain(message: str) -> str:
-    return _THOUSANDS.sub(lambda number: number[0].replace(",", ""), message[:_MAX_LENGTH].strip())
+    text = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), message[:_MAX_LENGTH].strip())
+    return text.translate(_PUNCTUATION)
 
 
 def _points(data: str) -> list[tuple[str, float]]:
