@@ -4,9 +4,9 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from django.contrib.auth import get_user_model
-
 import django_aiui
+from django_aiui.db import users
+from django_aiui.scope import checked_scope, enter_scope
 
 
 class RunFailed(Exception):
@@ -34,7 +34,8 @@ else:
     @task(takes_context=True)
     def run_agent_task(context: Any, message: str, *, user_id: Any, **options: Any) -> Any:
         """`run_agent` for the user with this primary key. Delivered twice, it still runs once."""
-        user = get_user_model()._default_manager.get(pk=user_id)
+        with enter_scope(checked_scope(options.get("scope"))):
+            user = users().get(pk=user_id)
         options.setdefault("client_id", f"task.{context.task_result.id}")
         reply = django_aiui.run_agent(message, user=user, **options)
         if reply.status in ("failed", "interrupted"):

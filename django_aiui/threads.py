@@ -66,8 +66,8 @@ writer = Threads("writer", 1)
 hooks = Threads("hooks", 4)
 """For the host's code that a request waits for, such as `CAN_CHAT`."""
 
-receivers = Threads("receivers", 4)
-"""For the host's signal receivers, which nobody waits for."""
+receivers = Threads("receivers", 2)
+"""For the host's signal receivers. Slow ones must leave connections in a default pool of four."""
 
 workers = Threads("media", 4)
 """For decoding, resizing and storing files."""

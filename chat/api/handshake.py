@@ -22,12 +22,16 @@ PATH = "api/chat/ws"
 SUBPROTOCOL = "aiui"
 """Browsers cannot set headers on a socket, so they offer this subprotocol and then the token."""
 KEY = "aiui.handshake"
+HTTP_PROTO = {(b"x-forwarded-proto", b"wss"): (b"x-forwarded-proto", b"https")}
+"""Some proxies name the socket's scheme, which `SECURE_PROXY_SSL_HEADER` would not match."""
 
 
 @dataclass
 class Handshake:
     """What came of the GET. The view finds this in the ASGI scope, and fills it in."""
 
+    idle: bool = False
+    """It is repeated for a socket whose user has done nothing since the last one."""
     status: int = 0
     reached_view: bool = False
     refusal: Refusal | None = None
@@ -41,9 +45,10 @@ class Handshake:
         return Login.of(request, owner), context
 
 
-async def shake_hands(application: Any, scope: Any) -> Handshake:
-    handshake, unread = Handshake(), [{"type": "http.request"}]
-    headers, offered = list(scope["headers"]), scope.get("subprotocols") or []
+async def shake_hands(application: Any, scope: Any, idle: bool = False) -> Handshake:
+    handshake, unread = Handshake(idle), [{"type": "http.request"}]
+    headers = [HTTP_PROTO.get((name, value), (name, value)) for name, value in scope["headers"]]
+    offered = scope.get("subprotocols") or []
     if len(offered) == 2 and offered[0] == SUBPROTOCOL and b"authorization" not in dict(headers):
         headers.append((b"authorization", f"Bearer {offered[1]}".encode()))
     scheme = "https" if scope.get("scheme") in ("wss", "https") else "http"
@@ -83,6 +88,9 @@ class HandshakeView(ChatView):
         if self.handshake is None:
             text = _("This is a WebSocket. A proxy must pass the Upgrade header on.")
             raise Refusal("invalid", text)
+        request.session.keys()  # Loads it in this thread, for `Login.of` on the event loop.
+        if self.handshake.idle:  # Or an open tab would keep its login from ever expiring.
+            request.session.save = lambda must_create=False: None  # type: ignore[method-assign]
         self.handshake.seen = request, self.owner, self.with_engine(context)
         return HttpResponse(status=204)
 

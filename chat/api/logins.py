@@ -37,6 +37,7 @@ class Login:
     @classmethod
     def of(cls, request: Any, owner: Owner) -> Self:
         """For a request that has passed the middleware, which gives a new session its key."""
+        owner = replace(owner, user=copy(owner.user))  # A lazy user would keep its whole request.
         if request.auth:
             return cls(owner, token_pk=request.auth.pk)
         in_session = auth.SESSION_KEY in request.session or VISITOR_KEY in request.session

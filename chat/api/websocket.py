@@ -49,8 +49,9 @@ class Socket:
     sync code shares.
     """
 
-    def __init__(self, login: Login, repeat_handshake: Callable[[], Awaitable[Handshake]]) -> None:
-        self._login, self._repeat_handshake = login, repeat_handshake
+    def __init__(self, login: Login, shake_hands: Callable[[bool], Awaitable[Handshake]]) -> None:
+        self._login, self._shake_hands = login, shake_hands
+        self._idle = True
         self._subscriptions: dict[str, Subscription] = {}
         self._unsent: deque[str] = deque()
         self._unsent_chars = 0
@@ -86,7 +87,12 @@ class Socket:
         """Close once a middleware of the host's no longer lets this login through."""
         while True:
             await asyncio.sleep(random.uniform(*REPEAT_HANDSHAKE))
-            handshake = await self._repeat_handshake()
+            idle, self._idle = self._idle, True
+            try:
+                handshake = await self._shake_hands(idle)
+            except Exception:
+                logger.exception("A socket's handshake could not be repeated")
+                continue
             admitted = handshake.admitted()
             if admitted and admitted[0].owner.name == self._login.owner.name:
                 self._login = login_watch().open[self._log_out] = admitted[0]
@@ -155,6 +161,7 @@ class Socket:
             self._send(Frame({"type": "pong"}))
             return
         owner = await self._current_owner()
+        self._idle &= isinstance(frame, requests.SubscribeFrame)
         match frame:
             case requests.ChatFrame() | requests.RegenerateFrame() if engine().closing:
                 self._close(TRY_AGAIN)  # The client sends it again, to another process.

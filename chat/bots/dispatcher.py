@@ -18,7 +18,7 @@ from django_aiui.conf import config
 from django_aiui.db import UNAVAILABLE, retry_while_db_is_down
 from django_aiui.loops import PerLoop
 from django_aiui.scope import active_scopes, mark_active, use_scope
-from django_aiui.threads import context_in_scope, query
+from django_aiui.threads import context_in_scope, detach_from_request, query
 
 logger = logging.getLogger("django_aiui")
 
@@ -75,6 +75,7 @@ class Dispatcher:
     async def _answer(self, row: BotMessage, scope: str) -> None:
         """A message that is not finished here is taken again when its lease has run out."""
         try:
+            await detach_from_request()
             bot = await asyncio.to_thread(get_bot, row.bot)
             turn = Turn(bot, await retry_while_db_is_down(query, bot.owner, scope), row)
             try:

@@ -16,6 +16,7 @@ from django.utils.module_loading import import_string
 from django_aiui.chat.bots.platform import Platform
 from django_aiui.chat.owners import Owner
 from django_aiui.conf import config
+from django_aiui.db import users
 
 KEYS = ("AGENT", "ALLOW", "BACKEND", "OPTIONS", "OWNER")
 EXTRAS = {"telegram": "telegram", "slack_sdk": "slack"}
@@ -39,7 +40,8 @@ class Bot:
 
     def owner(self, scope: str = "") -> Owner:
         try:
-            user: Any = get_user_model()._default_manager.get_by_natural_key(self.username)
+            manager: Any = get_user_model()._default_manager.db_manager(users().db)
+            user = manager.get_by_natural_key(self.username)
         except ObjectDoesNotExist:
             user = None
         if user is None or not user.is_active:

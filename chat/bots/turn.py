@@ -40,6 +40,8 @@ from django_aiui.media.models import Attachment
 from django_aiui.media.store import StorageError, examine, save
 from django_aiui.threads import query, workers
 
+logger = logging.getLogger("django_aiui")
+
 TEMPORARY = ("busy", "too_many_runs", "unavailable")
 """Refusals that a message waits out."""
 LISTEN_EVERY = 0.5
@@ -118,7 +120,7 @@ class Turn:
             while True:
                 await self._delivery.save()  # Or a deleted session would be made anew.
                 try:
-                    started = await retry_while_db_is_down(engine().start, request)
+                    started = await engine().start(request)
                     break
                 except Refusal as refusal:
                     if refusal.code not in TEMPORARY:
@@ -165,9 +167,6 @@ class Turn:
                 asked = part.id
                 await self._delivery.catch_up(reply)
                 await self._listener.ask(part)
-
-
-logger = logging.getLogger("django_aiui")
 
 
 @asynccontextmanager

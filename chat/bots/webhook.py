@@ -18,8 +18,7 @@ from django_aiui.chat.bots.registry import Bot, BotFault, get_bot
 from django_aiui.chat.refusals import Refusal, unavailable
 from django_aiui.conf import config
 from django_aiui.db import UNAVAILABLE
-from django_aiui.scope import mark_active, scope_of, use_scope
-from django_aiui.threads import query
+from django_aiui.scope import mark_active, scope_of
 
 logger = logging.getLogger("django_aiui")
 
@@ -62,8 +61,8 @@ async def _receive(request: HttpRequest, name: str) -> HttpResponse:
 
 async def _admit(bot: Bot, message: Incoming, scope: str) -> None:
     if message.sender in bot.allowed:
-        with use_scope(scope):
-            await query(inbox.put, bot, message, scope)
+        # In the request's thread, which may already hold one of a pool's few connections.
+        await sync_to_async(inbox.put)(bot, message, scope)
         mark_active(scope)
         dispatcher().wake()
     elif message.addressed:

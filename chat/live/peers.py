@@ -191,7 +191,10 @@ class SharedBroker(Broker):
                 self._post(sender, "subscribed", list(self.subscribers))
             self._peers[sender].heard_at = time.monotonic()
             for item in message["items"]:
-                self._hear(sender, orjson.loads(item))
+                try:
+                    self._hear(sender, orjson.loads(item))
+                except Exception:  # Such as a host's broken template. The subscriber catches up.
+                    logger.exception("A message from another process could not be handled")
 
     def _hear(self, sender: str, item: list[Any]) -> None:
         """This calls the methods of `Broker`, so that nothing is sent on to other processes."""

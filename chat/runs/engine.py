@@ -41,6 +41,7 @@ from django_aiui.chat.store.starts import NeedsAgent, NewRun, Repeated, RunReque
 from django_aiui.conf import config
 from django_aiui.db import UNAVAILABLE, retry_while_db_is_down
 from django_aiui.loops import PerLoop
+from django_aiui.providers.context import current_run
 from django_aiui.scope import mark_active, use_scope
 from django_aiui.threads import Batcher, context_in_scope, detach_from_request, query, writer
 
@@ -207,8 +208,13 @@ class Engine:
 
     async def finished(self, run_id: str) -> None:
         """Wait for the signals of a run that was started here, before closing the event loop."""
-        if tasks := [task for task in self._tasks if task.get_name() == run_id]:
-            await asyncio.wait(tasks)
+        caller = current_run.get(None)
+        while tasks := [t for t in self._tasks if t.get_name() == run_id and not t.done()]:
+            if caller:  # It may be a receiver, whose thread they need. Its own run waits instead.
+                for task in tasks:
+                    task.set_name(caller.run_id)
+            else:
+                await asyncio.wait(tasks)
 
     async def _wait_for_runs(self, seconds: float) -> None:
         with suppress(TimeoutError):

@@ -66,7 +66,7 @@ class Ticker:
 
     def batch_delay(self) -> float:
         """With many runs, database batches of one would take the time that tokens need."""
-        return SLICE if self._waiting > MANY_RUNS / 2 else 0
+        return SLICE if self._waiting > MANY_RUNS / 10 else 0
 
     def _tick(self, due: list[tuple[Context, Callable[[], None]]]) -> None:
         self._waiting -= len(due)

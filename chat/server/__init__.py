@@ -1,1 +1,1 @@
-"""Fits the chat to an ASGI server: routing, shutdown, and what daphne lacks."""
+"""Fits the chat to an ASGI server: shutdown, and what daphne lacks."""

@@ -73,7 +73,8 @@ class Connection:
     @property
     def has_tls(self) -> bool:
         """daphne puts no scheme in a socket's scope."""
-        return hasattr(getattr(self._protocol, "transport", None), "getPeerCertificate")
+        by_proxy = getattr(self._protocol, "client_scheme", "") in ("https", "wss")
+        return by_proxy or hasattr(getattr(self._protocol, "transport", None), "getPeerCertificate")
 
     @property
     def _open(self) -> bool:

@@ -25,7 +25,7 @@ from django_aiui.chat.store.history import (
     store_details,
 )
 from django_aiui.chat.store.quotas import Meters
-from django_aiui.db import atomic
+from django_aiui.db import atomic, connection
 from django_aiui.values import clean_text
 
 logger = logging.getLogger("django_aiui")
@@ -130,14 +130,23 @@ def store_saves(worker: str, saves: list[Save]) -> list[bool]:
     return [save.row.pk in held for save in saves]
 
 
-def _write(saves: list[Save]) -> None:
-    # The rows exist and are locked. An upsert updates them far faster than `bulk_update`.
-    Message.objects.bulk_create(
-        [save.row for save in saves],
-        update_conflicts=True,
-        unique_fields=["id"],
-        update_fields=CHANGING_COLUMNS,
+def _update_messages(rows: list[Message]) -> None:
+    """In SQL, because the ORM's bulk writes make so many objects that the garbage collector then
+    pauses every live reply."""
+    database, meta = connection(), Message._meta
+    fields: list[Any] = [meta.get_field(name) for name in (*CHANGING_COLUMNS, "id")]
+    *columns, key = (f"{database.ops.quote_name(field.column)} = %s" for field in fields)
+    sql = f"UPDATE {database.ops.quote_name(meta.db_table)} SET {', '.join(columns)} WHERE {key}"
+    values = (
+        [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
+        for row in rows
     )
+    with database.cursor() as cursor:
+        cursor.executemany(sql, list(values))
+
+
+def _write(saves: list[Save]) -> None:
+    _update_messages([save.row for save in saves])
     Session.objects.filter(pk__in=[save.session.pk for save in saves]).update(
         seq=Subquery(Message.objects.filter(pk=OuterRef("head")).values("seq")),
         updated_at=timezone.now(),
@@ -152,6 +161,7 @@ def _write(saves: list[Save]) -> None:
             Element.objects.filter(message=save.row.pk, part_id__in=save.removed).delete()
         if save.tokens:
             tokens[save.session.account] += save.tokens
+    # The rows exist and are locked. An upsert updates them far faster than `bulk_update`.
     Run.objects.bulk_create(
         [save.run for save in saves if save.run],
         update_conflicts=True,

@@ -117,3 +117,25 @@ def test_tools_that_use_the_orm_can_run_the_agent_themselves(host):
     ada = host.member()
 
     assert "delegated" in ada.say("delegate text=delegated", "delegating")["content"]
+
+
+def test_receivers_can_run_the_agent_themselves(host):
+    ada = host.member()
+
+    at_once(lambda number: ada.say("recall", f"first{number}"), range(MANY))
+
+    host.wait_for_arrivals("followed", MANY)
+    until(lambda: all(f"after-first{n}" in host.state()["heard"] for n in range(MANY)))
+
+
+def test_slow_receivers_leave_connections_for_the_host(host):
+    ada = host.member()
+
+    try:
+        for number in range(MANY):
+            ada.say("recall", f"slow{number}")
+        host.wait_for_arrivals("receivers", 2)
+        assert ada.socket().chat("recall", "meanwhile")[-1]["type"] == "run_completed"
+    finally:
+        host.open_gate("receivers")
+    host.wait_for_arrivals("receivers", MANY)

@@ -81,7 +81,7 @@ def test_no_send_waits_for_slow_receivers(host):
     ada = host.member()
     for number in range(12):
         begin(ada, "recall", f"slow{number}")
-    host.wait_for_arrivals("receivers", 4)
+    host.wait_for_arrivals("receivers", 2)
 
     try:
         assert [send(ada, "recall", send.__name__) for send in ENTRY_POINTS] == ["[]"] * 4

@@ -6,6 +6,7 @@ from office.context import seen
 from office.models import Note
 from office.tools import arrived
 
+from django_aiui import run_agent
 from django_aiui.chat.signals import run_finished, tool_called
 
 heard = defaultdict(list)
@@ -27,3 +28,10 @@ def be_slow(run, **kwargs):
     if run.session_id.startswith("slow"):
         arrived["receivers"] += 1
         slow_receivers_may_end.wait(120)
+
+
+@receiver(run_finished)
+def follow_up(run, **kwargs):
+    if run.session_id.startswith("first"):
+        run_agent("recall", user=run.user, session_id=f"after-{run.session_id}")
+        arrived["followed"] += 1
