@@ -115,5 +115,5 @@ def _delete_files(instance: Attachment, using: str, **kwargs: Any) -> None:
         for name in filter(None, names):
             current_storage().delete(name)
 
-    # If storage is away, the rows still go, and `aiui_sweep_files` finds what is left.
+    # If storage is down, the rows still go, and `aiui_sweep_files` finds what is left.
     transaction.on_commit(delete, using, robust=True)

@@ -10,16 +10,16 @@ from tests.harness.plays import play
 from tests.harness.processes import until
 
 
-@pytest.mark.parametrize("door", ["socket", "rest"])
+@pytest.mark.parametrize("via", ["socket", "rest"])
 @pytest.mark.parametrize("by", ["session_id", "run_id"])
-def test_stop_cancels_the_provider_and_keeps_the_text(alice, tmp_path, door, by):
+def test_stop_cancels_the_provider_and_keeps_the_text(alice, tmp_path, via, by):
     socket, marker = alice.socket(), tmp_path / "cancelled"
     socket.send(
         "chat", content=play(hang, events=["So", " far"], marker=str(marker)), session_id="s"
     )
     frames = socket.until("run_content")
     target = {by: frames[0][by]}
-    if door == "socket":
+    if via == "socket":
         socket.send("chat_abort", **target)
     else:
         answer = alice.post("api/chat/abort", json=target).json()

@@ -9,7 +9,7 @@ from aiohttp.test_utils import RawTestServer
 from django_aiui.media import links
 from django_aiui.providers import RunEvent
 from django_aiui.providers.context import current_run
-from tests.doors.npm_client import converse
+from tests.api.npm_client import converse
 from tests.harness.client import of_type
 from tests.harness.plays import play
 from tests.media.samples import data_url, picture

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from django_aiui.chat.models import ApiToken
+from tests.api.npm_client import HERE
 from tests.docs.examples import example
 from tests.docs.shell import Shell
-from tests.doors.npm_client import HERE
 from tests.harness.client import FRAME, text_of
 from tests.harness.processes import program
 
@@ -43,7 +43,7 @@ def test_the_stream_looks_as_shown(shell, site):
 def test_the_ag_ui_client_gets_its_answer(site):
     program("node")
     if not (HERE / "node_modules").is_dir():
-        pytest.skip("run `npm install --no-package-lock` in tests/doors")
+        pytest.skip("run `npm install --no-package-lock` in tests/api")
     script = example("docs/protocol.md", "HttpAgent", {SITE: site.url})
     node = Shell(HERE, {"TOKEN": site.client(token=True).secret})
     assert "42" in node.run("node --input-type=module", typed=script)

@@ -66,13 +66,13 @@ def test_a_page_that_joins_mid_run_ends_as_a_reload_shows_it(deployment, tmp_pat
     assert (shape(page), page.problems) == (live, [])
 
 
-@pytest.mark.parametrize("door", ["socket", "rest"])
-def test_a_run_is_stopped_from_another_process(deployment, tmp_path, door):
+@pytest.mark.parametrize("via", ["socket", "rest"])
+def test_a_run_is_stopped_from_another_process(deployment, tmp_path, via):
     (on_a, on_b), run = deployment.person(), Counting(tmp_path)
     run_id = begin(on_a, run.message)
     tabs = [Tab(on_a), Tab(on_b)]
     tabs[1].until_text()
-    if door == "socket":
+    if via == "socket":
         tabs[1].socket.send("chat_abort", session_id="s")
     else:
         assert on_b.post("api/chat/abort", json={"run_id": run_id}).json()["status"] == "aborted"
@@ -145,20 +145,20 @@ async def draw_for_ever():
             yield event
 
 
-@pytest.mark.parametrize("door", ["rest", "admin"])
-def test_a_session_that_is_deleted_mid_run_leaves_nothing(deployment, door):
+@pytest.mark.parametrize("via", ["rest", "admin"])
+def test_a_session_that_is_deleted_mid_run_leaves_nothing(deployment, via):
     on_a, on_b = deployment.person()
     tables = ["chat_session", "chat_message", "chat_run", "chat_toolcall", "chat_element"]
     counts = ", ".join(f"(SELECT count(*) FROM aiui_{t})" for t in [*tables, "media_attachment"])
     before = deployment.sql(f"SELECT {counts}"), deployment.files()
-    begin(on_a, play(draw_for_ever), door)
-    tabs = [Tab(on_a, door), Tab(on_b, door)]
+    begin(on_a, play(draw_for_ever), via)
+    tabs = [Tab(on_a, via), Tab(on_b, via)]
     tabs[1].until(lambda reply: reply["elements"])
     assert deployment.files() > before[1]
-    if door == "rest":
-        assert on_b.delete(f"sessions/{door}").status_code == 204
+    if via == "rest":
+        assert on_b.delete(f"sessions/{via}").status_code == 204
     else:
-        [(pk,)] = deployment.sql(f"SELECT id FROM aiui_chat_session WHERE key = '{door}'")
+        [(pk,)] = deployment.sql(f"SELECT id FROM aiui_chat_session WHERE key = '{via}'")
         admin = deployment.b.client_of(deployment.admin)
         deleted = admin.post(f"admin/aiui_chat/session/{pk}/delete/", data={"post": "yes"})
         assert deleted.status_code == 302

@@ -11,7 +11,7 @@ def test_it_needs_no_login(site):
 
 
 def test_a_lost_layer_or_provider_is_degraded_and_tells_nothing_more(start_site):
-    providers = {"private-name": {"BACKEND": "tests.doors.plays.Unwell"}}
+    providers = {"private-name": {"BACKEND": "tests.api.plays.Unwell"}}
     site = start_site({"PROVIDERS": providers}, {"REDIS_URL": f"redis://127.0.0.1:{free_port()}"})
     answer = site.client(anonymous=True).get("api/health")
     assert (answer.status_code, answer.json()) == (

@@ -1,4 +1,4 @@
-"""Replies that the doors' tests play."""
+"""Replies that the API tests play."""
 
 import asyncio
 from pathlib import Path

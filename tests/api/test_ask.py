@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from django_aiui.chat.models import Message
+from tests.api import plays
+from tests.api.commands import command, finished
 from tests.chat.plays import hang, script, started
-from tests.doors import plays
-from tests.doors.commands import command, finished
 from tests.harness.plays import play
 
 

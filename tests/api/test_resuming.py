@@ -14,8 +14,8 @@ from django_aiui.chat.owners import Owner
 from django_aiui.chat.requests import Chat
 from django_aiui.chat.runs.engine import engine
 from django_aiui.chat.store.starts import RunRequest
+from tests.api.streams import folded
 from tests.chat.test_invariant import ENDS, STEPS, Audience
-from tests.doors.streams import folded
 
 
 async def read(stream):

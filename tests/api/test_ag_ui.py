@@ -8,9 +8,9 @@ from django.test import AsyncClient
 
 from django_aiui.chat.models import Message, Session
 from django_aiui.media.models import Attachment
+from tests.api import plays
+from tests.api.npm_client import converse
 from tests.chat.plays import completed, hang, recall, script, started
-from tests.doors import plays
-from tests.doors.npm_client import converse
 from tests.harness.plays import play
 from tests.media.samples import b64, picture
 
@@ -162,7 +162,7 @@ def test_whatever_a_client_edits_or_goes_back_to_is_the_stored_branch(client):
         assert [m["run_id"] for m in stored[1::2]] == [m["id"][:36] for m in threads[-1][1::2]]
 
 
-def test_a_message_from_another_door_stays_in_the_thread(client):
+def test_a_message_from_another_entry_point_stays_in_the_thread(client):
     [first] = converse(client, script("1"))
     client.say(script("2"))
     messages = [*first["messages"], {"id": "new", "role": "user", "content": script("3")}]

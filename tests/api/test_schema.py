@@ -5,7 +5,7 @@ from openapi_spec_validator import validate
 
 from django_aiui.chat.api.base import ChatView
 from django_aiui.chat.api.openapi import OPERATIONS, routes
-from tests.doors import plays
+from tests.api import plays
 from tests.harness.plays import play
 from tests.harness.site import make_user
 
@@ -34,7 +34,7 @@ def test_it_is_valid_needs_no_login_and_knows_its_prefix(client, settings):
     document = client.get("/api/schema").json()
     validate(document)
     assert document["servers"] == [{"url": "/"}]
-    settings.ROOT_URLCONF = "tests.doors.prefixed_urls"
+    settings.ROOT_URLCONF = "tests.api.prefixed_urls"
     settings.REST_FRAMEWORK = {
         "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAdminUser"]
     }
@@ -43,7 +43,7 @@ def test_it_is_valid_needs_no_login_and_knows_its_prefix(client, settings):
 
 
 def test_schemathesis_finds_no_error_and_no_mismatch(start_site, tmp_path):
-    quick = {"default": {"BACKEND": "tests.doors.plays.Rich"}}
+    quick = {"default": {"BACKEND": "tests.api.plays.Rich"}}
     # Plain daphne answers a malformed multipart body itself, with an empty 400.
     site = start_site(
         {"PROVIDERS": quick, "LIMITS": {"messages_per_minute": None}}, server="uvicorn"

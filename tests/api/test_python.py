@@ -16,8 +16,8 @@ from django_aiui.chat.models import Message, Run, Session
 from django_aiui.media.models import Attachment
 from django_aiui.providers import RunEvent
 from django_aiui.providers.context import current_run
+from tests.api import plays
 from tests.chat.plays import recall, script
-from tests.doors import plays
 from tests.harness.client import text_of
 from tests.harness.plays import play
 from tests.harness.processes import until
@@ -180,7 +180,7 @@ def test_a_run_that_posts_into_its_own_session_does_not_wait_for_itself(user):
 
 
 def test_a_hosts_view_runs_an_agent_that_an_open_page_watches(start_site):
-    client = start_site(settings={"ROOT_URLCONF": "tests.doors.prefixed_urls"}).client()
+    client = start_site(settings={"ROOT_URLCONF": "tests.api.prefixed_urls"}).client()
     client.url += "/portal/help"
     socket = client.socket()
     socket.subscribe()

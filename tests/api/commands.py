@@ -27,7 +27,7 @@ def finished(site, *words, **options):
 
 def enqueue(site, queue, message, user, **options):
     """Put a job in a queue, and give the environment of its worker. `queue` is a folder."""
-    env = {"DJANGO_SETTINGS_MODULE": "tests.doors.task_settings", "QUEUE": str(queue / "queue")}
+    env = {"DJANGO_SETTINGS_MODULE": "tests.api.task_settings", "QUEUE": str(queue / "queue")}
     code = (
         "from django.core.management import call_command\n"
         "from django_aiui.chat.tasks import run_agent_task\n"

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from django_aiui.chat.models import Run
-from tests.doors import plays
-from tests.doors.commands import WORKER, command, enqueue, finished
+from tests.api import plays
+from tests.api.commands import WORKER, command, enqueue, finished
 from tests.harness.client import of_type, text_of
 from tests.harness.mirror import Mirror
 from tests.harness.plays import play

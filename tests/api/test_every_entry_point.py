@@ -1,4 +1,4 @@
-"""The same agent through every door."""
+"""The same agent through every entry point."""
 
 import re
 
@@ -8,16 +8,16 @@ from django_aiui.chat.messages.protocol import message_json
 from django_aiui.chat.models import Message
 from django_aiui.chat.store.history import read_message
 from django_aiui.testing.model_server import ModelServer, ToolCall, Turn
+from tests.api import plays
+from tests.api.commands import WORKER, enqueue, finished
+from tests.api.npm_client import converse
+from tests.api.streams import streamed
 from tests.bots.platforms import SlackServer, TelegramServer, stored_reply
-from tests.doors import plays
-from tests.doors.commands import WORKER, enqueue, finished
-from tests.doors.npm_client import converse
-from tests.doors.streams import streamed
 from tests.harness.plays import play
 from tests.harness.site import make_user
 from tests.media.samples import picture
 
-OF_THE_DOOR = ("timestamp", "client_id", "platform", "sender")
+OF_THE_ENTRY_POINT = ("timestamp", "client_id", "platform", "sender")
 RANDOM = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|(?<='duration_ms': )\d+")
 
 
@@ -36,7 +36,9 @@ def replies():
     return [read_message(row) for row in Message.objects.filter(role="assistant")]
 
 
-def test_one_run_is_stored_the_same_through_every_door(start_site, user, platforms, tmp_path):
+def test_one_run_is_stored_the_same_through_every_entry_point(
+    start_site, user, platforms, tmp_path
+):
     site = start_site({"BOTS": {name: each.setting(user) for name, each in platforms.items()}})
     client, message = site.client(user, token=True), play(plays.rich)
     client.socket().chat(message, "socket")
@@ -48,7 +50,7 @@ def test_one_run_is_stored_the_same_through_every_door(start_site, user, platfor
         platform.write(site, message, bot=name)
         stored_reply(name)
 
-    stored = [{**message_json(reply), **dict.fromkeys(OF_THE_DOOR)} for reply in replies()]
+    stored = [{**message_json(reply), **dict.fromkeys(OF_THE_ENTRY_POINT)} for reply in replies()]
     assert len(stored) == len(client.get("sessions").json()["sessions"]) == 7
     assert len({RANDOM.sub("", repr(reply)) for reply in stored}) == 1
     for reply in stored:

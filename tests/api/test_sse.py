@@ -12,9 +12,9 @@ from django.utils.translation import get_language
 from django_aiui.chat.models import Message, Run
 from django_aiui.providers import RunEvent
 from django_aiui.providers.context import current_run
+from tests.api import plays
+from tests.api.streams import folded, streamed, streaming, types, up_to
 from tests.chat.plays import completed, count, counted, hang, script, started
-from tests.doors import plays
-from tests.doors.streams import folded, streamed, streaming, types, up_to
 from tests.harness.client import Client, of_type, text_of
 from tests.harness.plays import play
 from tests.harness.processes import Process, free_port, program, until
