@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
@@ -105,6 +105,9 @@ class RunChannel(Protocol):
 
     def keep_alive(self) -> None:
         """Say that the provider is at work though it has no event, to put off `IDLE_TIMEOUT`."""
+
+    def next_tick(self) -> Awaitable[None] | None:
+        """In a busy process, when to yield more text: any that comes sooner is only held back."""
 
     def working(self) -> AbstractContextManager[None]:
         """Suspend `IDLE_TIMEOUT` for a block that has a time limit of its own."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, cast
@@ -132,6 +132,9 @@ class Events:
         if card is None:
             raise ValueError(f"No tool call has started with the id {tool_call_id!r}.")
         return approves(await self._ask(card.description, [APPROVE, DENY], card))
+
+    def next_tick(self) -> Awaitable[None] | None:
+        return self._output.next_tick()
 
     def keep_alive(self) -> None:
         self._output.active_at = time.monotonic()

@@ -64,9 +64,13 @@ class Ticker:
         self._waiting += 1
         self._due.append((context, flush))
 
+    @property
+    def busy(self) -> bool:
+        return self._waiting > MANY_RUNS / 10
+
     def batch_delay(self) -> float:
         """With many runs, database batches of one would take the time that tokens need."""
-        return SLICE if self._waiting > MANY_RUNS / 10 else 0
+        return SLICE if self.busy else 0
 
     def _tick(self, due: list[tuple[Context, Callable[[], None]]]) -> None:
         self._waiting -= len(due)
@@ -134,6 +138,16 @@ class Output:
             self.flush()
         elif len(self.tokens) == 1:
             self._ticker.on_tick(self._context, self.flush)
+
+    def next_tick(self) -> asyncio.Future[None] | None:
+        """For a provider that gathers text itself until then. That text is sent at once."""
+        if not self._ticker.busy:
+            return None
+        self.flush()
+        self._streaming = False
+        tick: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._ticker.on_tick(self._context, lambda: None if tick.done() else tick.set_result(None))
+        return tick
 
     def flush(self) -> None:
         if not self.tokens:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from aiohttp import ClientResponse
 
 _OPEN, _CLOSE = "<think>", "</think>"
+BACKLOG_BYTES = 16_000
+"""After a read as large as this, more is likely to be waiting."""
 
 
 def require_finished(finish_reason: str) -> None:
@@ -43,7 +45,7 @@ class HiddenOutput:
     """
 
     def __init__(self, channel: RunChannel) -> None:
-        self.keep_alive = channel.keep_alive
+        self.keep_alive, self.next_tick = channel.keep_alive, channel.next_tick
         self._room = config().MAX_REPLY_CHARS
 
     def add(self, chars: int) -> None:
@@ -100,6 +102,8 @@ class ModelStream:
                             check_json_size(len(unfinished) + len(rest))
                             self._hidden.keep_alive()
                         unfinished += rest
+                        if len(data) < BACKLOG_BYTES and not self.finish_reason:
+                            await self._pause(response)
                 self._take_lines([unfinished])
             except ProviderError as over_limit:
                 self._error = over_limit
@@ -110,6 +114,16 @@ class ModelStream:
                 with suppress(ClientError, TimeoutError):
                     async with asyncio.timeout(0.05):
                         await response.content.read()
+
+    async def _pause(self, response: "ClientResponse") -> None:
+        """Let tokens gather in the socket, since a read costs about the same at any size."""
+        transport = response.connection and response.connection.transport
+        if transport and (tick := self._hidden.next_tick()):
+            transport.pause_reading()
+            try:
+                await tick
+            finally:
+                transport.resume_reading()
 
     def feed(self, chunk: dict[str, Any]) -> list[RunEvent]:
         """The events of a chunk that another client has read. Call `end` after the last."""

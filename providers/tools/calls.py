@@ -171,6 +171,9 @@ class _CallChannel:
     async def approve(self, tool_call_id: str) -> bool:
         return self._running and await self._off_the_clock(self._channel.approve(tool_call_id))
 
+    def next_tick(self) -> Awaitable[None] | None:
+        return self._channel.next_tick()
+
     def keep_alive(self) -> None:
         self._channel.keep_alive()
 
