@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from django_aiui.chat.messages.parts import ElementPart
+from django_aiui.chat.runs.output import Ticker
 from django_aiui.providers import tool
 from django_aiui.providers.agent import BuiltinAgent
 from django_aiui.providers.agent.stream import ThinkTags
@@ -28,6 +29,18 @@ def test_streams_text_and_records_usage(builtin, model):
     assert (stored_run(reply).input_tokens, stored_run(reply).output_tokens) == (12, 3)
     assert model.requests[0].messages[-1] == {"role": "user", "content": "Hello"}
     assert model.requests[0].tool_names == ["calculator", "chart"]
+
+
+def test_a_busy_process_reads_the_stream_once_a_tick_and_loses_nothing(builtin, monkeypatch):
+    monkeypatch.setattr(Ticker, "busy", True)
+    words = [f"{number} " for number in range(200)]
+    asks = Turn(words, reasoning="Hm", tool_calls=[ToolCall("stock", {"item": "tea"})], delay=0.001)
+
+    reply = builtin(asks, Turn(words, delay=0.001, usage=(5, 7)), tools=[stock])("Hi")
+
+    assert (reply.status, reasoning(reply)) == ("completed", "Hm")
+    assert reply.content.split() == 2 * "".join(words).split()
+    assert [card.result for card in cards(reply)] == ["4 of tea"]
 
 
 def test_reads_lines_however_they_are_split(builtin):
