@@ -2,11 +2,14 @@ import importlib
 import json
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
+from django.db import connection
 
 from django_aiui.chat.models import Run
+from django_aiui.chat.tasks import run_agent_task
+from django_aiui.scope import current_scope
 from tests.api import plays
 from tests.api.commands import WORKER, command, enqueue, finished
 from tests.harness.client import of_type, text_of
@@ -61,3 +64,24 @@ def test_with_no_framework_the_module_imports_and_the_task_says_what_to_install(
     spec.loader.exec_module(tasks := importlib.util.module_from_spec(spec))
     with pytest.raises(ImportError, match=r"django-aiui\[tasks\]"):
         tasks.run_agent_task  # noqa: B018
+
+
+class Tenant:
+    def enter(self, value):
+        return nullcontext()
+
+
+def test_a_task_looks_its_user_up_in_its_scope(settings, user):
+    settings.AIUI = {**settings.AIUI, "SCOPE": f"{__name__}.Tenant"}
+    scopes = set()
+
+    def watch(execute, sql, *rest):
+        if "auth_user" in sql:
+            scopes.add(current_scope.get())
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(watch):
+        result = run_agent_task.enqueue("6 * 7", user_id=user.pk, scope="acme")
+
+    assert (scopes, result.status) == ({"acme"}, "SUCCESSFUL")
+    assert Run.objects.get().session.scope == "acme"
