@@ -224,6 +224,11 @@ export class ChatClient {
   #refuse(frame) {
     const sessionId = frame.session_id ?? this.#state.sessionId ?? "";
     const entry = this.#outbox.refuse({ ...frame, session_id: sessionId });
+    // After the listeners, which may withdraw the sends behind it.
+    queueMicrotask(() => {
+      if (entry) this.#outbox.remove(entry);
+      this.#flush();
+    });
     if (QUIET.includes(frame.code)) return this.#set({});
     if (frame.code === "session_deleted") this.#deleted(sessionId);
     const refused = entry && isSend(entry) ? entry : undefined;

@@ -89,7 +89,13 @@ export class Outbox {
 
   /** Oldest first. @returns {Entry[]} */
   get entries() {
-    return (this.#values.get("") ?? []).flatMap((/** @type {string} */ id) => this.find(id) ?? []);
+    return this.#stored.filter((entry) => !entry.refused);
+  }
+
+  /** @returns {(Entry & {refused?: boolean})[]} */
+  get #stored() {
+    const ids = /** @type {string[]} */ (this.#values.get("") ?? []);
+    return ids.flatMap((id) => this.#values.get(`:${id}`) ?? []);
   }
 
   /** @param {string | null} sessionId */
@@ -99,7 +105,8 @@ export class Outbox {
 
   /** @param {string} [id] @returns {Entry | null} */
   find(id) {
-    return this.#values.get(`:${id}`);
+    const entry = this.#values.get(`:${id}`);
+    return entry?.refused ? null : entry;
   }
 
   /** @param {Entry} entry */
@@ -138,7 +145,7 @@ export class Outbox {
     }
     for (const id of wanted) if (id) this.subscribe(id);
 
-    const taken = new Set();
+    const taken = new Set(this.#stored.flatMap((one) => (one.refused ? one.session_id : [])));
     for (const entry of entries) {
       const { live, exists } = this.sessions.get(entry.session_id) ?? {};
       const { stop, tried, typed, files, ...frame } = /** @type {any} */ (entry);
@@ -193,8 +200,9 @@ export class Outbox {
     return late;
   }
 
-  /** Removes and returns the entry that `frame` refuses, unless it only says that this tab's view
-   * of the session is out of date. @param {ErrorFrame} frame */
+  /** Returns the entry that `frame` refuses, unless it only says that this tab's view of the
+   * session is out of date. Until it is removed it holds back the sends behind it, since other tabs
+   * see each write apart, and would send one that is about to be withdrawn. @param {ErrorFrame} frame */
   refuse({ code, client_id, session_id = "" }) {
     const session = this.sessions.get(session_id) ?? {};
     const outdated = code === "busy" || code === "not_paused";
@@ -206,7 +214,7 @@ export class Outbox {
     // A malformed session id gets no snapshot, and its sends should be refused, not kept waiting.
     if (code === "invalid" && !client_id) session.live = false;
     const entry = this.find(client_id);
-    if (entry && !outdated) this.remove(entry);
+    if (entry && !outdated) this.#values.set(`:${client_id}`, { ...entry, refused: true });
     else if (entry && isSend(entry)) this.put({ ...entry, tried: false });
     return outdated ? null : entry;
   }

@@ -208,6 +208,22 @@ def test_a_refusal_hands_the_draft_back(rig, alice):
     assert rig.say(SHORT)["error"] is None
 
 
+def test_a_refused_send_holds_back_the_next_until_the_listeners_have_run(rig):
+    """Another tab sees each write to storage apart, and may flush after any of them."""
+    rig.run("""() => {
+      window.withdrawn = null;
+      chat.onFrame((frame) => {
+        if (!frame.refused) return;
+        chat.setFiles("none", []); // Any change flushes.
+        withdrawn = chat.withdraw(behind)?.content ?? "too late";
+      });
+      chat.send({ content: "One", agent: "nobody" });
+      window.behind = chat.send({ content: "Two" });
+    }""")
+    rig.until("withdrawn")
+    assert rig.run("withdrawn") == "Two"
+
+
 def test_a_send_into_a_malformed_session_id_is_refused(rig):
     rig.run("chat.open('not an id')")
     error = rig.say("Hello")["error"]
