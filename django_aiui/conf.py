@@ -54,7 +54,7 @@ class Config:
     ANONYMOUS_LIMITS: Mapping[str, int | None] = field(default_factory=dict)
 
     # The page and bots
-    TITLE: str | Promise = pgettext_lazy("aiui", "Assistant")
+    TITLE: str | Promise = field(default_factory=lambda: pgettext_lazy("aiui", "Assistant"))
     BOTS: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 

@@ -79,6 +79,7 @@ ROUTES = {
     "GET c/s": (200, 404, 404, 404, 302),
     "GET page/sessions": EACH_THEIR_OWN,
     "GET page/embedded": EACH_THEIR_OWN,
+    "GET page/login": PUBLIC,
     "GET static/aiui/client.js": PUBLIC,
     "GET favicon.ico": REDIRECT,
     "GET accounts/login/": PUBLIC,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from django_aiui.chat.messages.parts import Part, part_type
 from django_aiui.providers import RunEvent, RunEventType
 from django_aiui.providers.context import current_run
 
@@ -73,8 +74,15 @@ def all_events():
     ]
 
 
+@part_type
+class Parcel(Part):
+    type: str = "post.parcel"
+    place: str
+
+
 async def everything():
-    for each in all_events():
+    parcels = [RunEvent.part(Parcel(place=place), key="parcel") for place in ("Depot", "Van")]
+    for each in (*all_events(), *parcels):
         yield each
         await asyncio.sleep(0.01)
     await current_run.get().channel.ask("Go on?", ["Yes", "No"])
