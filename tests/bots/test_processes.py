@@ -75,6 +75,8 @@ def test_a_strict_host_takes_webhooks_and_its_rate_limit_is_told(start_site, bot
     login = "django.contrib.auth.middleware.LoginRequiredMiddleware"
     database = {**settings.DATABASES["default"], "ATOMIC_REQUESTS": True}
     database["NAME"] = str(database["NAME"])
+    if "pool" in database["OPTIONS"]:  # The site's own has a function, which JSON cannot carry.
+        database["OPTIONS"] = {**database["OPTIONS"], "pool": True}
     strict = {"MIDDLEWARE": [*settings.MIDDLEWARE, login], "DATABASES": {"default": database}}
     site = start_site({"BOTS": bots, "LIMITS": {"messages_per_minute": 0}}, settings=strict)
     for chat in (telegram, slack):
